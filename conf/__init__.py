@@ -1,0 +1,1 @@
+"""Hydra configuration of the `saliency-torch` command."""

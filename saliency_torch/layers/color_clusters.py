@@ -1,0 +1,86 @@
+"""A Gaussian mixture of each image's colours."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saliency_torch.layers.base import Layer, check_images, require, require_count
+from saliency_torch.ops.color import rgb_to_lab
+from saliency_torch.ops.constants import constant
+from saliency_torch.ops.gmm import Mixture, fit_mixture, log_coefficients, monomials
+from saliency_torch.ops.pieces import join, piece_length
+
+
+@constant
+def _spread_sample(pixels: int, count: int) -> np.ndarray:
+    """Distinct pixels, a golden-ratio stride apart, so that any leading run covers the image evenly."""
+    stride = round(pixels * (math.sqrt(5) - 1) / 2)
+    while math.gcd(stride, pixels) != 1:
+        stride += 1
+    return np.arange(min(count, pixels), dtype=np.int64) * stride % pixels
+
+
+class ColorClusters(Layer):
+    """Each pixel's posterior over the components of a full-covariance mixture in CIE Lab.
+
+    Every image has its own mixture, and a batch is fitted at once. EM runs on an even sample of
+    the pixels, from the same start and for the same number of steps for every image. The gradient
+    holds the mixture fixed.
+
+    Args:
+        components: Gaussians in the mixture. Those that an image has no colours for get no pixels.
+        steps: EM steps.
+        samples: pixels that the mixture is fitted to. All pixels are assigned.
+        covariance_floor: added to each variance, in squared Lab units.
+
+    >>> ColorClusters(components=4)(torch.rand(2, 3, 20, 30)).shape
+    torch.Size([2, 4, 20, 30])
+    """
+
+    scratch_bytes_per_pixel = 128
+
+    def __init__(
+        self, components: int = 15, steps: int = 60, samples: int = 16384, covariance_floor: float = 0.1
+    ) -> None:
+        super().__init__()
+        require(covariance_floor > 0, "a positive covariance_floor", covariance_floor)
+        self.components, self.steps = require_count("components", components), require_count("steps", steps)
+        self.samples, self.covariance_floor = require_count("samples", samples), covariance_floor
+
+    def fit(self, images: Tensor) -> Mixture:
+        """The mixtures of `(B, 3, H, W)` images."""
+        check_images(images)
+        pixels = images.detach().flatten(2)
+        sample = pixels[..., _spread_sample(images, int(pixels.shape[2]), self.samples)].expand(-1, 3, -1)
+        step = piece_length(images, 24 * self.components * sample.shape[2])
+        fits = [
+            fit_mixture(rgb_to_lab(piece.double()), self.components, self.steps, self.covariance_floor)
+            for piece in sample.split(step)
+        ]
+        return Mixture(*(torch.cat(parts) for parts in zip(*fits, strict=True)))
+
+    def coefficients(self, images: Tensor, mixture: Mixture | None) -> Tensor:
+        """The form `(B, components, 10)` in which `assign` takes a mixture; fitted here if none is given."""
+        check_images(images)
+        mixture = self.fit(images) if mixture is None else mixture
+        shape = (len(images), self.components)
+        require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
+        return log_coefficients(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
+
+    def assign(self, images: Tensor, coefficients: Tensor) -> Tensor:
+        """The posteriors of float32 or float64 images."""
+        pixels = images.flatten(2)
+
+        def posterior(piece: Tensor) -> Tensor:
+            log_joint = coefficients @ monomials(rgb_to_lab(piece))
+            return log_joint.softmax(1, dtype=images.dtype)
+
+        step = piece_length(images, len(images) * (160 + 16 * self.components))
+        pieces = (posterior(piece) for piece in pixels.split(step, 2))
+        return join(pieces, pixels.shape[2], 2).unflatten(2, images.shape[2:])
+
+    def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
+        """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
+        return self._run(self.assign, images, self.coefficients(images, mixture))

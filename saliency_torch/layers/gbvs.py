@@ -1,0 +1,108 @@
+"""Graph-based visual saliency (Harel, Koch and Perona, 2006)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.layers.early_features import FLAT_BELOW, check_channels, early_features, sum_by_channel
+from saliency_torch.ops.maps import fade_border, fit_size, unit_range, value_range
+from saliency_torch.ops.markov import concentration_equilibrium, dissimilarity_equilibrium
+from saliency_torch.ops.resample import blur, resize, size_of
+
+_LOG_FLOOR = 1e-3
+"""Added to features before their ratio is taken, since they can be zero."""
+
+
+class GBVS(Layer):
+    """Saliency as the time that a random walk spends at each place.
+
+    On each feature map F, the walk moves from cell i to j in proportion to
+    d(Fᵢ, Fⱼ) exp(−‖i − j‖² / 2σ²), and so gathers at cells that differ from their neighbourhood.
+    The defaults are those of the authors' toolbox. The method as printed in their paper is
+    `GBVS(weights="log_ratio", normalization="graph")`.
+
+    The gradient holds fixed which features are constant and whether the image is grey.
+
+    Args:
+        channels: letters from D (DKL colour), C (opponent colour), I (intensity) and O (orientation).
+        levels: pyramid levels; level 2 is a quarter of the image's size.
+        weights: d is the `difference` |Fᵢ − Fⱼ| or the `log_ratio` |log(Fᵢ / Fⱼ)|.
+        normalization: concentrate each equilibrium by the `power` 1.5, or by a second walk (`graph`).
+        map_size: cells along the longer side of the graph.
+        resize: return the image's size, not the graph's.
+
+    >>> GBVS(resize=False)(torch.rand(2, 3, 120, 160)).shape
+    torch.Size([2, 1, 24, 32])
+    """
+
+    def __init__(
+        self,
+        channels: str = "DIO",
+        levels: Sequence[int] = (2, 3, 4),
+        weights: str = "difference",
+        normalization: str = "power",
+        map_size: int = 32,
+        resize: bool = True,
+    ) -> None:
+        super().__init__()
+        self.channels = check_channels(channels)
+        self.levels = tuple(require_count("each level", level, 0) for level in levels)
+        require(bool(levels) and list(levels) == sorted(set(levels)), "rising levels", levels)
+        require(weights in ("difference", "log_ratio"), "weights 'difference' or 'log_ratio'", weights)
+        require(normalization in ("power", "graph"), "normalization 'power' or 'graph'", normalization)
+        self.weights, self.normalization, self.resize = weights, normalization, resize
+        self.map_size = require_count("map_size", map_size)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
+        return self._run(self._master_map, images)
+
+    def channel_maps(self, images: Tensor) -> Tensor:
+        """The unscaled terms of the master map, `(B, channels, levels, h, w)`."""
+        return self._run(lambda piece: self._channel_maps(piece)[0], images)
+
+    def _channel_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        size = fit_size(size_of(images), self.map_size)
+        levels, counts = early_features(images, self.channels, self.levels)
+        features = torch.stack([resize(level, size) for level in levels], 2)
+        varies = value_range(features.detach()) > FLAT_BELOW
+        if self.weights == "log_ratio":
+            features = (features.clamp(min=0) + _LOG_FLOOR).log()
+        mean_side = (size[0] + size[1]) / 2
+        activation = dissimilarity_equilibrium(features * varies, 0.15 * mean_side)
+        if self.normalization == "graph":
+            # The second walk would give a constant feature the shape of the lattice.
+            normalised = torch.where(varies, concentration_equilibrium(activation, 0.06 * mean_side), activation)
+        else:
+            normalised = activation**1.5
+        return sum_by_channel(normalised * counts[..., None], self.channels), varies.flatten(1).any(1)
+
+    def _master_map(self, images: Tensor) -> Tensor:
+        maps, has_contrast = self._channel_maps(images)
+        total = fade_border(maps.sum((1, 2))[:, None] * has_contrast[:, None, None, None], 4)
+        master = unit_range(blur(total, 0.02 * max(size_of(total)), cut=2), 1e-12)
+        return unit_range(resize(master, size_of(images))) if self.resize else master
+
+
+class GBVSFeatures(Layer):
+    """GBVS's map for each channel and level, each scaled to 0–1: `(B, channels × levels, h, w)`.
+
+    The defaults are the nine low-level features of Kubota et al. (2012).
+    """
+
+    def __init__(
+        self, channels: str = "CIO", levels: Sequence[int] = (2, 3, 4), normalization: str = "graph"
+    ) -> None:
+        super().__init__()
+        self.gbvs = GBVS(channels, levels, normalization=normalization)
+        self.channels, self.levels, self.normalization = channels, self.gbvs.levels, normalization
+
+    @property
+    def channel_names(self) -> list[str]:
+        """Such as `C1`, for colour at the first level."""
+        return [f"{channel}{i + 1}" for channel in self.channels for i in range(len(self.levels))]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self._run(lambda piece: unit_range(self.gbvs.channel_maps(piece).flatten(1, 2), 1e-9), images)

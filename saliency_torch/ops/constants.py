@@ -1,0 +1,74 @@
+"""Filters and index tables that depend only on sizes, built once for each size and device."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import cachetools
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+CACHE_BYTES = 512 * 2**20
+
+
+def untraced(function: _Function) -> _Function:
+    """Have `torch.compile` call `function` once and keep the result.
+
+    This is `torch.compiler.assume_constant_result`, less the second that it takes to import.
+    """
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, tuple):
+        return 64 + sum(map(_size, value))
+    return 64 + (value.nbytes if isinstance(value, Tensor) else 0)
+
+
+def _place(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_place(item, device, dtype) for item in value)
+    if isinstance(value, np.ndarray):
+        value = torch.tensor(np.ascontiguousarray(value))
+    if not isinstance(value, Tensor):
+        return value
+    if value.is_complex():
+        return value.to(device, dtype.to_complex())
+    return value.to(device, dtype if value.is_floating_point() else value.dtype)
+
+
+def _build(
+    build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.device, dtype: torch.dtype
+) -> Any:
+    # A tensor made in inference mode could never take part in a later backward pass.
+    with torch.inference_mode(False):
+        return _place(build(*args), device, dtype)
+
+
+_cached_build = cachetools.cached(cachetools.LRUCache(CACHE_BYTES, _size), lock=threading.Lock())(_build)
+
+
+def constant(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `build(*args)` into a cached `lookup(like, *args)`.
+
+    `build` returns arrays, tensors or nested tuples of them. `lookup` returns them on the device
+    of the tensor `like`, and floating ones in its precision. Callers must not write to them.
+    """
+
+    @untraced
+    def fetch(device: torch.device, dtype: torch.dtype, *args: Hashable) -> tuple[Any]:
+        return (_cached_build(build, args, device, dtype),)
+
+    @functools.wraps(build)
+    def lookup(like: Tensor, *args: Hashable) -> Any:
+        dtype = torch.float64 if like.dtype in (torch.float64, torch.complex128) else torch.float32
+        if torch.compiler.is_dynamo_compiling() or type(like) in (Tensor, nn.Parameter):
+            return fetch(like.device, dtype, *args)[0]
+        return _build(build, args, like.device, dtype)  # Fake tensors stay out of the cache.
+
+    return lookup

@@ -1,0 +1,74 @@
+"""Small operations on maps."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saliency_torch.ops.constants import constant
+from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.resample import Size, size_of
+from saliency_torch.ops.taps import round_half_up
+
+
+def value_range(x: Tensor) -> Tensor:
+    """The maximum less the minimum of each `(H, W)` plane, as `(..., 1, 1)`."""
+    return x.amax((-2, -1), keepdim=True) - x.amin((-2, -1), keepdim=True)
+
+
+def unit_range(x: Tensor, flat_below: float = 1e-6) -> Tensor:
+    """Scale each `(H, W)` plane to 0–1. One whose range is only rounding noise becomes zero.
+
+    >>> unit_range(torch.tensor([[2.0, 3.0, 6.0]]))
+    tensor([[0.0000, 0.2500, 1.0000]])
+    """
+    low = x.amin((-2, -1), keepdim=True)
+    spread = x.amax((-2, -1), keepdim=True) - low
+    return (x - low) / torch.where(spread > flat_below, spread, torch.inf)
+
+
+@constant
+def _fade(size: Size, width: int) -> np.ndarray:
+    width = min(width, size[0] // 2, size[1] // 2)
+    down, across = (np.minimum(np.arange(1, n + 1), np.arange(n, 0, -1)) / (width + 1) for n in size)
+    return np.outer(down.clip(max=1), across.clip(max=1))
+
+
+def fade_border(x: Tensor, width: int) -> Tensor:
+    """Fade the outer `width` rows and columns of `(..., H, W)` linearly towards zero."""
+    return x * _fade(x, size_of(x), width)
+
+
+def fit_size(size: Size, longer_side: float) -> Size:
+    """The size with the proportions of `size` and the given longer side.
+
+    >>> fit_size((600, 800), 32)
+    (24, 32)
+    """
+    height, width = (max(1, round_half_up(side * longer_side / max(size))) for side in size)
+    return height, width
+
+
+def pixel_centres(n: int, like: Tensor) -> Tensor:
+    """The coordinates 0.5, 1.5, ... of `n` pixels."""
+    return torch.arange(n, device=like.device, dtype=like.dtype) + 0.5
+
+
+def gaussian_profiles(centres: Tensor, sigma_px: Tensor | float, size: Size) -> tuple[Tensor, Tensor]:
+    """The factors `(..., N, H)` and `(..., N, W)` of Gaussians with peak 1 at `(..., N, 2)` points.
+
+    `sigma_px` is one number, or `(x, y)` widths that broadcast with `centres`.
+    """
+    sigma = sigma_px if isinstance(sigma_px, Tensor) else torch.full_like(centres, sigma_px)
+
+    def profile(axis: int, n: int) -> Tensor:
+        z = (pixel_centres(n, centres) - centres[..., axis, None]) / sigma[..., axis, None]
+        # Tails are cut before products of them become denormal, which is slow on many CPUs.
+        return torch.exp(-0.5 * z.square().clamp(max=64)) * (z.abs() < 8)
+
+    return profile(1, size[0]), profile(0, size[1])
+
+
+def gaussians(centres: Tensor, sigma_px: Tensor | float, size: Size, heights: Tensor | None = None) -> Tensor:
+    """The sum `(..., H, W)` of Gaussians at `(..., N, 2)` points, with peaks `heights` `(..., N)` or 1."""
+    down, across = gaussian_profiles(centres, sigma_px, size)
+    return matmul((down if heights is None else down * heights[..., None]).mT, across)

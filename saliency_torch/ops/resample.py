@@ -1,0 +1,102 @@
+"""Separable resizing and blurring, as products with banded matrices."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saliency_torch.ops.constants import constant
+from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.taps import Step, compose
+
+Size = tuple[int, int]
+
+_BLOCK = 96
+"""Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
+
+
+@constant
+def _blocks(n: int, steps: tuple[Step, ...], transposed: bool) -> tuple[tuple[int, np.ndarray], ...]:
+    """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
+    index, weight = compose(n, steps)
+    rows, columns = np.repeat(np.arange(len(index)), index.shape[1]), index.ravel()
+    height, width, values = len(index), n, weight.ravel()
+    if transposed:
+        rows, columns, height, width = columns, rows, width, height
+    blocks = []
+    for block in np.array_split(np.arange(height), max(1, min(width // _BLOCK, height // 8, 16))):
+        inside = (rows >= block[0]) & (rows <= block[-1])
+        start = int(columns[inside].min())
+        span = int(columns[inside].max()) + 1 - start
+        cells = (rows[inside] - block[0]) * span + columns[inside] - start
+        blocks.append((start, np.bincount(cells, values[inside], len(block) * span).reshape(-1, span)))
+    return tuple(blocks)
+
+
+def _multiply(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
+    """Filter `(N, H, W)` along `dim`, which is 1 or 2."""
+    parts = []
+    for start, block in _blocks(x, n, steps, transposed):
+        window = x.narrow(dim, start, block.shape[1])
+        parts.append(matmul(block.expand(len(x), -1, -1), window) if dim == 1 else matmul(window, block.T))
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
+
+
+class _Filter(torch.autograd.Function):
+    """Spares the backward pass one image-sized gradient for every block."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
+        return _multiply(x, n, steps, dim, transposed)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.settings = inputs[1:]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        n, steps, dim, transposed = ctx.settings
+        return _multiply(grad.contiguous(), n, steps, dim, not transposed), None, None, None, None
+
+
+def resample(x: Tensor, rows: tuple[Step, ...], columns: tuple[Step, ...], grows: bool = False) -> Tensor:
+    """Apply the steps `rows` down and `columns` across `(..., H, W)`.
+
+    Filtering down is the cheaper pass, so it gets the larger image: the last, if the image `grows`.
+    """
+    y = x.reshape(-1, *x.shape[-2:])
+    apply = _Filter.apply if x.requires_grad and torch.is_grad_enabled() else _multiply
+    for dim, steps in ((2, columns), (1, rows)) if grows else ((1, rows), (2, columns)):
+        if steps:
+            y = apply(y, int(y.shape[dim]), steps, dim, False)
+    return y.reshape(*x.shape[:-2], *y.shape[-2:])
+
+
+def size_of(x: Tensor) -> Size:
+    """The height and width of `(..., H, W)`."""
+    return int(x.shape[-2]), int(x.shape[-1])
+
+
+def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
+    """Resize `(..., H, W)` with antialiasing. `kernel` is `cubic`, or `linear`, which never overshoots.
+
+    >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
+    torch.Size([3, 6, 8])
+    """
+    rows, columns = (((kernel, m),) if m != n else () for m, n in zip(size, size_of(x), strict=True))
+    return resample(x, rows, columns, grows=size[0] > x.shape[-2])
+
+
+def halve(x: Tensor, times: int = 1) -> Tensor:
+    """Go `times` levels down a Gaussian pyramid of `(..., H, W)`. Odd sides are rounded down."""
+    steps = (("halve", None),) * times
+    return resample(x, steps, steps)
+
+
+def blur(x: Tensor, sigma_px: float, cut: float = 3.0) -> Tensor:
+    """Blur `(..., H, W)` with a Gaussian that ends at `cut` sigmas. Edges are replicated."""
+    steps = (("blur", (sigma_px, cut)),)
+    return resample(x, steps, steps)

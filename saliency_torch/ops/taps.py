@@ -1,0 +1,81 @@
+"""Linear filters along one axis, as a table of taps for each output sample.
+
+A filter is named by a *step*, such as `("cubic", 32)`, and steps compose into one table, so that a
+chain of them costs one pass over the image.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Step = tuple[str, Any]
+Taps = tuple[np.ndarray, np.ndarray]
+"""Input positions and their weights, both `(outputs, taps)`."""
+
+
+def round_half_up(x: float) -> int:
+    """Round a non-negative number as MATLAB does."""
+    return math.floor(x + 0.5)
+
+
+def _normalised(index: np.ndarray, weight: np.ndarray) -> Taps:
+    return index, weight / weight.sum(1, keepdims=True)
+
+
+def _halve(n: int, _: None) -> Taps:
+    """Binomial low-pass and decimation by two. Taps outside the image are dropped."""
+    index = 2 * np.arange(n // 2)[:, None] + np.arange(-2, 4)
+    weight = np.array([1.0, 5, 10, 10, 5, 1]) * ((index >= 0) & (index < n))
+    return _normalised(index.clip(0, n - 1), weight)
+
+
+def _interpolate(n: int, m: int, kernel: Callable[[np.ndarray], np.ndarray], radius: int) -> Taps:
+    """Antialiased resizing with mirrored edges, as MATLAB's `imresize`."""
+    stretch = max(n / m, 1)
+    centre = (np.arange(m)[:, None] + 0.5) * n / m - 0.5
+    position = np.floor(centre - radius * stretch).astype(int) + np.arange(
+        1, math.ceil(2 * radius * stretch) + 1
+    )
+    folded = position % (2 * n)
+    return _normalised(np.minimum(folded, 2 * n - 1 - folded), kernel(np.abs(centre - position) / stretch))
+
+
+def _cubic(n: int, m: int) -> Taps:
+    def kernel(x: np.ndarray) -> np.ndarray:
+        outer = (((-0.5 * x + 2.5) * x - 4) * x + 2) * (x < 2)
+        return np.where(x <= 1, (1.5 * x - 2.5) * x * x + 1, outer)
+
+    return _interpolate(n, m, kernel, 2)
+
+
+def _linear(n: int, m: int) -> Taps:
+    return _interpolate(n, m, lambda x: (1 - x).clip(0), 1)
+
+
+def _blur(n: int, sigma_and_cut: tuple[float, float]) -> Taps:
+    """A Gaussian that is cut at a number of sigmas, with edges replicated."""
+    sigma, cut = sigma_and_cut
+    radius = round_half_up(cut * sigma)
+    offset = np.arange(-radius, radius + 1)
+    weight = np.exp(-0.5 * (offset / max(sigma, 1e-6)) ** 2)
+    return _normalised((np.arange(n)[:, None] + offset).clip(0, n - 1), np.tile(weight, (n, 1)))
+
+
+_STEPS: dict[str, Callable[[int, Any], Taps]] = {
+    "halve": _halve,
+    "cubic": _cubic,
+    "linear": _linear,
+    "blur": _blur,
+}
+
+
+def compose(n: int, steps: tuple[Step, ...]) -> Taps:
+    """The taps of `steps`, applied in order to an axis of length `n`."""
+    index, weight = np.arange(n)[:, None], np.ones((n, 1))
+    for name, argument in steps:
+        outer_index, outer_weight = _STEPS[name](len(index), argument)
+        weight = (weight[outer_index] * outer_weight[..., None]).reshape(len(outer_index), -1)
+        index = index[outer_index].reshape(len(outer_index), -1)
+    return index, weight
