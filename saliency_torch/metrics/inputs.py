@@ -1,0 +1,61 @@
+"""Checking the metrics' arguments, and reading maps at fixations."""
+
+import torch
+from torch import Tensor
+
+from saliency_torch.ops.precision import at_least_float32
+
+EPSILON = 2.2204e-16
+"""What the MIT benchmark and pysaliency add before a logarithm."""
+
+
+def pixels_of(maps: Tensor, like: Tensor | None = None) -> Tensor:
+    """`(B, 1, H, W)` maps as `(B, H × W)`. With `like`, they must match it, or be one map for all."""
+    if not isinstance(maps, Tensor):
+        raise ValueError(f"expected maps as a torch.Tensor, got {type(maps).__name__}")
+    if maps.ndim != 4 or maps.shape[1] != 1 or not maps.is_floating_point():
+        raise ValueError(f"expected float maps of shape (B, 1, H, W), got {maps.dtype} {tuple(maps.shape)}")
+    if like is not None and (maps.shape[1:] != like.shape[1:] or len(maps) not in (1, len(like))):
+        raise ValueError(f"expected maps of shape {tuple(like.shape)}, got {tuple(maps.shape)}")
+    return at_least_float32(maps).flatten(1)
+
+
+def locate(maps: Tensor, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each point's flat pixel index `(B, N)`, and whether it is unmasked and on the image."""
+    if not isinstance(points, Tensor) or points.ndim != 3 or points.shape[::2] != (len(maps), 2):
+        got = tuple(points.shape) if isinstance(points, Tensor) else type(points).__name__
+        raise ValueError(f"expected a tensor of points of shape ({len(maps)}, N, 2), got {got}")
+    height, width = maps.shape[-2:]
+    x, y = points.to(maps.device).unbind(-1)
+    valid = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    if mask is not None:
+        if mask.shape != valid.shape or mask.dtype != torch.bool:
+            raise ValueError(f"expected a bool mask {tuple(valid.shape)}, got {mask.dtype} {tuple(mask.shape)}")
+        valid = valid & mask.to(maps.device)
+    return torch.where(valid, y.long() * width + x.long(), 0), valid
+
+
+def reduce(scores: Tensor, valid: Tensor, per_fixation: bool, dtype: torch.dtype) -> Tensor:
+    """Scores `(B, N)` with NaN where not `valid`, or their means `(B,)`, NaN where there are none."""
+    if per_fixation:
+        return torch.where(valid, scores, torch.nan).to(dtype)
+    count = valid.sum(1)
+    mean = torch.where(valid, scores, 0).sum(1) / count.clamp(min=1)
+    return torch.where(count > 0, mean, torch.nan).to(dtype)
+
+
+def standardise(pixels: Tensor) -> tuple[Tensor, Tensor]:
+    """Rows less their means, and one over their standard deviations `(B, 1)`: 0 for a flat row."""
+    shifted = pixels - pixels[:, :1].detach()  # This makes a flat row exactly zero.
+    centred = shifted.sub_(shifted.mean(1, keepdim=True))
+    variance = centred.square().mean(1, keepdim=True)
+    varies = variance > torch.finfo(variance.dtype).tiny ** (2 / 3)  # Below it, the gradient overflows.
+    return centred, torch.where(varies, variance, 1).rsqrt() * varies
+
+
+def as_distribution(pixels: Tensor) -> Tensor:
+    """Rows that sum to 1. One with negative values is first raised to zero; a zero row is uniform."""
+    raised = pixels - pixels.amin(1, keepdim=True).clamp(max=0)
+    total = raised.sum(1, keepdim=True)
+    empty = (total == 0).to(total.dtype)
+    return torch.addcdiv(empty / pixels.shape[1], raised, total + empty)
