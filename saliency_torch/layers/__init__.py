@@ -5,6 +5,7 @@ from saliency_torch.layers.center_surround import CenterSurroundHistogram
 from saliency_torch.layers.color_clusters import ColorClusters
 from saliency_torch.layers.color_spatial import ColorSpatialDistribution
 from saliency_torch.layers.contrast import MultiscaleContrast
+from saliency_torch.layers.deep import DeepFeatures, DeepSaliency
 from saliency_torch.layers.faces import FaceMap
 from saliency_torch.layers.gbvs import GBVS, GBVSFeatures
 from saliency_torch.layers.itti_koch import IttiKoch
@@ -17,6 +18,8 @@ __all__ = [
     "CenterSurroundHistogram",
     "ColorClusters",
     "ColorSpatialDistribution",
+    "DeepFeatures",
+    "DeepSaliency",
     "FaceMap",
     "GBVSFeatures",
     "IttiKoch",

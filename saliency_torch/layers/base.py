@@ -53,10 +53,10 @@ class Layer(nn.Module):
         plain = {name: value for name, value in self.settings().items() if not isinstance(value, nn.Module)}
         return ", ".join(f"{name}={value!r}" for name, value in plain.items())
 
-    def _run(self, compute: Callable[..., Tensor], images: Tensor, *per_image: Tensor) -> Tensor:
+    def _run(self, compute: Callable[..., Tensor], images: Tensor, *per_image: Tensor, bytes_each: int = 0) -> Tensor:
         """Call `compute` on pieces of the batch, as RGB in float32 or float64, with autocast off."""
         check_images(images)
-        step = piece_length(images, self.scratch_bytes_per_pixel * images.shape[2] * images.shape[3])
+        step = piece_length(images, bytes_each + self.scratch_bytes_per_pixel * images.shape[2] * images.shape[3])
         with no_autocast(images):
             results = (
                 compute(at_least_float32(piece).expand(-1, 3, -1, -1), *rest).to(images.dtype)

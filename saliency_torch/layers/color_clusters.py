@@ -1,6 +1,7 @@
 """A Gaussian mixture of each image's colours."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -69,18 +70,26 @@ class ColorClusters(Layer):
         require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
         return log_coefficients(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
 
-    def assign(self, images: Tensor, coefficients: Tensor) -> Tensor:
-        """The posteriors of float32 or float64 images."""
+    def assign(self, images: Tensor, coefficients: Tensor, finish: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """The posteriors of float32 or float64 images, or what `finish` makes of their unnormalised logs."""
         pixels = images.flatten(2)
-
-        def posterior(piece: Tensor) -> Tensor:
-            log_joint = coefficients @ monomials(rgb_to_lab(piece))
-            return log_joint.softmax(1, dtype=images.dtype)
-
         step = piece_length(images, len(images) * (160 + 16 * self.components))
-        pieces = (posterior(piece) for piece in pixels.split(step, 2))
+        log_joints = (coefficients @ monomials(rgb_to_lab(piece)) for piece in pixels.split(step, 2))
+        pieces = (finish(x) if finish else x.softmax(1, dtype=images.dtype) for x in log_joints)
         return join(pieces, pixels.shape[2], 2).unflatten(2, images.shape[2:])
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
         return self._run(self.assign, images, self.coefficients(images, mixture))
+
+
+class ColorLabels(ColorClusters):
+    """Each pixel's likeliest component, as floats `(B, 1, H, W)`. It has no gradient."""
+
+    cache_dtype = torch.float16
+
+    def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
+        def likeliest(piece: Tensor, coefficients: Tensor) -> Tensor:
+            return self.assign(piece, coefficients, lambda log_joint: log_joint.max(1, keepdim=True).indices)
+
+        return self._run(likeliest, images.detach(), self.coefficients(images, mixture))

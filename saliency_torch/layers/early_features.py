@@ -120,9 +120,7 @@ def early_features(images: Tensor, channels: str, levels: Iterable[int]) -> tupl
             has_colour = (planes[:, :3] - planes[:, 3:]).amin((1, 2, 3), keepdim=True) < -FLAT_BELOW
         parts, done = [planes], level
         features.append(torch.cat([_CHANNELS[channel](planes) for channel in channels], 1))
-    counts = [
-        (has_colour | (channel in "IO")).expand(-1, MAPS_PER_CHANNEL[channel], 1, 1) for channel in channels
-    ]
+    counts = [(has_colour | (channel in "IO")).expand(-1, MAPS_PER_CHANNEL[channel], 1, 1) for channel in channels]
     return features, torch.cat(counts, 1).to(images.dtype)
 
 

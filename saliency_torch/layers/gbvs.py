@@ -92,9 +92,7 @@ class GBVSFeatures(Layer):
     The defaults are the nine low-level features of Kubota et al. (2012).
     """
 
-    def __init__(
-        self, channels: str = "CIO", levels: Sequence[int] = (2, 3, 4), normalization: str = "graph"
-    ) -> None:
+    def __init__(self, channels: str = "CIO", levels: Sequence[int] = (2, 3, 4), normalization: str = "graph") -> None:
         super().__init__()
         self.gbvs = GBVS(channels, levels, normalization=normalization)
         self.channels, self.levels, self.normalization = channels, self.gbvs.levels, normalization

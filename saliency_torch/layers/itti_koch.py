@@ -45,11 +45,11 @@ class IttiKoch(Layer):
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
         return self._run(self._master_map, images)
 
-    def channel_maps(self, images: Tensor) -> Tensor:
-        """The unscaled terms of the master map, `(B, channels, h, w)`."""
-        return self._run(self._channel_maps, images)
+    def feature_maps(self, images: Tensor) -> Tensor:
+        """Each feature's weighted centre–surround map, `(B, features, 2 levels, h, w)`."""
+        return self._run(self._feature_maps, images)
 
-    def _channel_maps(self, images: Tensor) -> Tensor:
+    def _feature_maps(self, images: Tensor) -> Tensor:
         longer = max(size_of(images))
         size = fit_size(size_of(images), max(round_half_up(longer / 8), min(longer, 16)))
         levels, counts = early_features(images, self.channels, (2, 3, 4, 5))
@@ -58,10 +58,10 @@ class IttiKoch(Layer):
             if size_of(surround) == size_of(centre):  # The image is too small to have a coarser level.
                 surround = surround.mean((-2, -1), keepdim=True)
             contrasts.append(resize((centre - resize(surround, size_of(centre))).square(), size))
-        promoted = _promote_lone_peaks(torch.stack(contrasts)).sum(0)
-        return _promote_lone_peaks(sum_by_channel(promoted * counts, self.channels))
+        return _promote_lone_peaks(torch.stack(contrasts, 2)) * counts[..., None]
 
     def _master_map(self, images: Tensor) -> Tensor:
-        total = fade_border(self._channel_maps(images).sum(1, keepdim=True), 4)
+        channels = _promote_lone_peaks(sum_by_channel(self._feature_maps(images).sum(2), self.channels))
+        total = fade_border(channels.sum(1, keepdim=True), 4)
         master = unit_range(blur(total, self.blur * max(size_of(total)), cut=2), 1e-12)
         return unit_range(resize(master, size_of(images))) if self.resize else master

@@ -42,9 +42,7 @@ def _place(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
     return value.to(device, dtype if value.is_floating_point() else value.dtype)
 
 
-def _build(
-    build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.device, dtype: torch.dtype
-) -> Any:
+def _build(build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.device, dtype: torch.dtype) -> Any:
     # A tensor made in inference mode could never take part in a later backward pass.
     with torch.inference_mode(False):
         return _place(build(*args), device, dtype)

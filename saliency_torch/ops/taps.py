@@ -35,9 +35,7 @@ def _interpolate(n: int, m: int, kernel: Callable[[np.ndarray], np.ndarray], rad
     """Antialiased resizing with mirrored edges, as MATLAB's `imresize`."""
     stretch = max(n / m, 1)
     centre = (np.arange(m)[:, None] + 0.5) * n / m - 0.5
-    position = np.floor(centre - radius * stretch).astype(int) + np.arange(
-        1, math.ceil(2 * radius * stretch) + 1
-    )
+    position = np.floor(centre - radius * stretch).astype(int) + np.arange(1, math.ceil(2 * radius * stretch) + 1)
     folded = position % (2 * n)
     return _normalised(np.minimum(folded, 2 * n - 1 - folded), kernel(np.abs(centre - position) / stretch))
 
@@ -63,12 +61,7 @@ def _blur(n: int, sigma_and_cut: tuple[float, float]) -> Taps:
     return _normalised((np.arange(n)[:, None] + offset).clip(0, n - 1), np.tile(weight, (n, 1)))
 
 
-_STEPS: dict[str, Callable[[int, Any], Taps]] = {
-    "halve": _halve,
-    "cubic": _cubic,
-    "linear": _linear,
-    "blur": _blur,
-}
+_STEPS: dict[str, Callable[[int, Any], Taps]] = {"halve": _halve, "cubic": _cubic, "linear": _linear, "blur": _blur}
 
 
 def compose(n: int, steps: tuple[Step, ...]) -> Taps:

@@ -1,0 +1,61 @@
+"""A small network from feature maps to a density of fixations."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from saliency_torch.ops.resample import blur, resize, size_of
+
+_BLUR = 0.01
+"""The density's smoothing, as a share of the longer side. It stands for the scatter of gaze."""
+
+_CENTER_GRID = 6
+
+
+class Readout(nn.Module):
+    """A per-cell layer, `blocks` residual 5×5 convolutions, and a learned centre bias.
+
+    Args:
+        channels: of the features.
+        hidden: units of each layer.
+        blocks: layers that look at neighbouring cells.
+        upsample: the output has this many cells along each side of a feature's cell.
+        seed: of the first weights.
+    """
+
+    def __init__(self, channels: int, hidden: int = 64, blocks: int = 2, upsample: int = 2, seed: int = 0) -> None:
+        super().__init__()
+        self.upsample = upsample
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.first = nn.Linear(channels, hidden)
+            self.blocks = nn.ModuleList(
+                nn.Sequential(
+                    nn.Conv2d(hidden, hidden, 5, padding=2, groups=hidden), nn.Conv2d(hidden, hidden, 1), nn.GELU()
+                )
+                for _ in range(blocks)
+            )
+            self.last = nn.Conv2d(hidden, upsample**2, 1, bias=False)
+        nn.init.zeros_(self.last.weight)
+        self.center = nn.Parameter(torch.zeros(_CENTER_GRID, _CENTER_GRID))
+
+    def forward(self, features: Tensor, keep: Tensor | None = None, with_hidden: bool = False) -> Tensor:
+        """`(B, channels, h, w)` to the log-probability of each output cell, `(B, 1, h', w')`.
+
+        `keep` `(channels,)` scales the features, for dropout. `with_hidden` appends the last hidden layer.
+        """
+        weight = self.first.weight if keep is None else self.first.weight * keep
+        hidden = F.gelu(F.linear(features.permute(0, 2, 3, 1), weight, self.first.bias)).permute(0, 3, 1, 2)
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        # The gains let these few weights reach the range of a log-density at the common learning rate.
+        logits = 3 * F.pixel_shuffle(self.last(hidden), self.upsample)
+        size = size_of(logits)
+        density = (logits + 10 * resize(self.center, size)).flatten(1).softmax(1).view_as(logits)
+        log_density = log_normalise((blur(density, _BLUR * max(size)) + 1e-4 / (size[0] * size[1])).log())
+        return torch.cat([log_density, resize(hidden, size, "linear")], 1) if with_hidden else log_density
+
+
+def log_normalise(logits: Tensor) -> Tensor:
+    """Shift each `(H, W)` plane so that its exponential sums to 1."""
+    return logits - logits.logsumexp((-2, -1), keepdim=True)

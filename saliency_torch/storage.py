@@ -1,0 +1,71 @@
+"""Writing files so that a reader sees all of one or nothing, and the file format of fitted models."""
+
+import contextlib
+import itertools
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import safetensors.torch
+from torch import Tensor
+
+MODEL_FORMAT = 1
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Write to a hidden file beside `path`, and rename it when it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise OSError(f"{path} could not be written: {reason}. Mend that and run again to resume.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write `content` atomically."""
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def save_tensors(path: PathLike, kind: str, settings: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """Store a fitted model as safetensors, with its settings as JSON in the header."""
+    record = json.dumps({"format": MODEL_FORMAT, "kind": kind, "settings": settings}, default=os.fspath)
+    plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    write_result(Path(path), safetensors.torch.save(plain, {"saliency_torch": record}))
+
+
+def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The settings and tensors that `save_tensors` stored."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {})["saliency_torch"])
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise ValueError(f"{path} is not a model saved by saliency_torch, or is damaged.") from error
+    if record["format"] > MODEL_FORMAT:
+        raise ValueError(f"{path} has format {record['format']}, which needs a newer saliency_torch.")
+    if record["kind"] != kind:
+        raise ValueError(f"expected a {kind} in {path}, got a {record['kind']}")
+    return record["settings"], tensors
+
+
+def write_result(path: Path, content: bytes) -> None:
+    """`write_bytes`, but a different file that is already there is kept beside it as `NAME.old1` and so on."""
+    if path.is_file():
+        if path.read_bytes() == content:
+            return
+        names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
+        write_bytes(next(name for name in names if not name.exists()), path.read_bytes())
+    write_bytes(path, content)
