@@ -1,0 +1,3 @@
+_target_: saliency_torch.studies.evaluate.evaluate
+folds: 5
+metric: nss  # The headline score.

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: deep
+
+experiment:
+  _target_: saliency_torch.studies.train.train
+  folds: 5

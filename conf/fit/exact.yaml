@@ -1,0 +1,1 @@
+_target_: saliency_torch.models.ExactFit

@@ -1,0 +1,2 @@
+_target_: saliency_torch.models.SampledFit
+negatives: 1  # For each saccade.

@@ -1,0 +1,29 @@
+app_name: saliency-torch
+header: ""
+footer: ""
+template: |
+  saliency-torch predicts where people look in images, and tests how people differ.
+
+  Experiments:
+    maps         write each image's saliency map
+                   saliency-torch experiment=maps model=gbvs data=files data.images=DIR
+    inspect      show what was read, before you trust a result
+                   saliency-torch experiment=inspect data=files data.images=DIR data.fixations=FILE
+    evaluate     score a model beside the centre bias and the other observers (the default)
+                   saliency-torch experiment=evaluate model=gbvs data=osie data.root=DIR
+    observers    test whether people look differently, and in what
+                   saliency-torch experiment=observers data=osie data.root=DIR fit=exact
+    objects      test whether objects predict fixations better than pixels
+                   saliency-torch experiment=objects data=clarke data.root=DIR
+    personalize  adapt a model to one person from a few images
+                   saliency-torch experiment=personalize data=files data.images=DIR data.fixations=FILE
+    train        fit the deep model's readout to your data
+                   saliency-torch experiment=train data=files data.images=DIR data.fixations=FILE
+    compare      gather finished runs, such as a sweep's
+                   saliency-torch -m experiment=evaluate model=gbvs,itti_koch seed=0,1 out=sweep
+                   saliency-torch experiment=compare experiment.runs=sweep
+
+  Choices:
+  $APP_CONFIG_GROUPS
+  For every run: out=DIR, device=auto|cpu|cuda, seed=0, cache=DIR.
+  Add --cfg job to any command to see all of its settings, and --hydra-help for Hydra's flags.

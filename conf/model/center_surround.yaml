@@ -1,0 +1,3 @@
+_target_: saliency_torch.CenterSurroundHistogram
+bins: 4
+cells: 50

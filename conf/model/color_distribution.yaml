@@ -1,0 +1,3 @@
+_target_: saliency_torch.ColorSpatialDistribution
+components: 6
+center_weighted: false

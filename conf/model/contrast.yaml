@@ -1,0 +1,3 @@
+_target_: saliency_torch.MultiscaleContrast
+levels: 6
+window: 3

@@ -1,0 +1,3 @@
+_target_: saliency_torch.FaceMap
+threshold: 0.8
+spread: 0.5

@@ -1,0 +1,3 @@
+_target_: saliency_torch.IttiKoch
+channels: CIO
+blur: 0.03  # As a share of the longer side.

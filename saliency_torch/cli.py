@@ -1,0 +1,148 @@
+"""The `saliency-torch` command. It loads torch only once there is a job to run."""
+
+import contextlib
+import gc
+import inspect
+import logging
+import os
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+_GROUPS = ("experiment", "data", "model", "fit")
+_EXPECTED = (ValueError, OSError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
+
+log = logging.getLogger("saliency_torch")
+
+
+def _flatten(node: Any, prefix: str) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        return {prefix: node}
+    return {key: value for name, item in node.items() for key, value in _flatten(item, f"{prefix}.{name}").items()}
+
+
+def _settings(config: DictConfig, groups: list[str]) -> dict[str, Any]:
+    """What decides a run's results, by the names that the command takes."""
+    choices, settings = HydraConfig.get().runtime.choices, {"seed": config.seed}
+    for group in groups:
+        settings |= {group: choices[group], **_flatten(OmegaConf.to_container(config[group], resolve=True), group)}
+    ours = [key for key, value in settings.items() if key.endswith("._target_") and value.startswith("saliency_torch.")]
+    return {key: value for key, value in settings.items() if key not in (*ours, "experiment.shard")}
+
+
+def _prepare(config: DictConfig, group: str) -> Any:
+    """A group's function or class with its settings bound, or a message for a setting of the wrong kind."""
+    try:
+        bound = hydra.utils.instantiate(config[group], _partial_=True, _convert_="all")
+    except InstantiationException as error:
+        raise ValueError(f"{group}: {error.__cause__ or error}") from error
+    try:
+        parameters = inspect.signature(bound.func).bind_partial(**bound.keywords).signature.parameters
+    except TypeError as error:
+        raise ValueError(f"{group} {error}. See its settings with --cfg job.") from error
+    for name, value in bound.keywords.items():
+        kind = parameters[name].annotation if name in parameters else None
+        if kind in (bool, int, float) and type(value) not in {float: (int, float)}.get(kind, (kind,)):
+            expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+            raise ValueError(f"expected {group}.{name} to be {expected}, got {value!r}")
+    return bound
+
+
+def _build(config: DictConfig, group: str, **available: Any) -> Any:
+    bound = _prepare(config, group)
+    wanted = inspect.signature(bound).parameters
+    return bound(**{name: value for name, value in available.items() if name in wanted and name not in bound.keywords})
+
+
+def _folder(config: DictConfig) -> Path:
+    """The job's own folder; but the shards of a sweep share one."""
+    runtime = HydraConfig.get()
+    own = Path(runtime.runtime.output_dir)
+    if runtime.mode != RunMode.MULTIRUN or config.experiment.get("shards", 1) == 1:
+        return own
+    with contextlib.suppress(OSError):
+        own.rmdir()
+    return Path(runtime.sweep.dir).absolute()
+
+
+def _run(config: DictConfig) -> float | None:
+    import numpy as np
+    import platformdirs
+    import torch
+
+    from saliency_torch.data.workspace import Workspace, choose_device
+    from saliency_torch.layers.base import require, require_count
+    from saliency_torch.studies.record import recorded_run
+
+    needs = inspect.signature(hydra.utils.get_object(config.experiment._target_)).parameters
+    groups = [group for group in _GROUPS if group == "experiment" or {"data": "dataset"}.get(group, group) in needs]
+    for override in HydraConfig.get().overrides.task:
+        if (group := override.lstrip("+").split("=")[0].split(".")[0]) in _GROUPS and group not in groups:
+            log.warning("This experiment does not use %s, so %s has no effect.", group, override)
+    settings, out = _settings(config, groups), _folder(config)
+    with recorded_run(out, settings, config.experiment.get("shard", 0)) as record:
+        if missing := [key for key, value in settings.items() if value == "???"]:
+            raise ValueError(f"{missing[0]} is needed. Add {missing[0]}=... to the command.")
+        require(isinstance(config.cache_gb, int | float), "cache_gb to be a number", config.cache_gb)
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(require_count("seed", config.seed, 0))
+        cache = platformdirs.user_cache_path("saliency_torch") if config.cache == "auto" else config.cache or None
+        device = choose_device(config.device, HydraConfig.get().job.get("num", 0))
+        available = {"workspace": Workspace(device, cache, config.progress), "seed": config.seed, "out": out}
+        available |= {group: _build(config, group) for group in ("model", "fit") if group in groups}
+        if "data" in groups:
+            available["dataset"] = _build(config, "data", workspace=available["workspace"])
+        if settings.get("model") not in (None, "custom", "folder") and "model._target_" not in settings:
+            available["name"] = settings["model"]
+        results = _build(config, "experiment", **available)
+        if results is not None:
+            results.save(out, settings)
+            record["headline"] = results.headline and results.headline._asdict()
+            print("\n".join([*results.report.notices, *results.report.findings]))
+        available["workspace"].cache.trim(config.cache_gb * 1e9)
+    print(f"Results are in {out}")
+    if "dataset" in available and (unreadable := available["dataset"].log.unreadable):
+        raise ValueError("\n".join(["These images were left out, and the rest were done:", *sorted(unreadable)]))
+    return float(results.headline.value) if results and results.headline else None
+
+
+@hydra.main("pkg://saliency_torch.conf", "config", version_base="1.3")
+def job(config: DictConfig) -> float | None:
+    """Run one experiment, and return its headline score to Hydra's sweepers."""
+    if str(Path.cwd()) not in sys.path:  # A user's own model may be in the folder where the command is run.
+        sys.path.append(str(Path.cwd()))
+    try:
+        return _run(config)
+    except _EXPECTED as error:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra reports only a sweep's first failure.
+            log.error("Job %s failed: %s", HydraConfig.get().job.num, error)
+        raise
+    finally:
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            gc.collect()
+            torch.cuda.empty_cache()
+
+
+def main() -> None:
+    """Turn what a user can mend into one message. HYDRA_FULL_ERROR=1 shows the traceback."""
+    expected = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else _EXPECTED
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and does not print.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        job()
+    except expected as error:
+        sys.exit(f"saliency-torch: {str(error).split('Config search path:')[0].strip()}")
+    except KeyboardInterrupt:
+        sys.exit("saliency-torch: stopped. The same command resumes.")
+
+
+if __name__ == "__main__":
+    main()

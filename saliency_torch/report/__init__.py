@@ -1,0 +1,1 @@
+"""Tables and maps to figures and one HTML page."""

@@ -1,0 +1,142 @@
+"""Charts, as SVG in which text stays text."""
+
+import contextlib
+import io
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.report.page import Figure, data_uri
+from saliency_torch.report.pictures import PALETTE
+from saliency_torch.stats.paired import mean_interval
+
+METRIC_LABELS = {
+    "nss": "NSS (standard deviations)",
+    "auc": "AUC",
+    "sauc": "Shuffled AUC",
+    "cc": "Correlation (CC)",
+    "sim": "Similarity (SIM)",
+    "kl": "KL (nats; lower is better)",
+    "ig": "Gain over centre (bits a fixation)",
+}
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "saliency_torch",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+Draw = Callable[[Any], object]
+
+
+def short(label: object) -> str:
+    """A name as a label of printable characters and bounded length."""
+    text = "".join(character if character.isprintable() else " " for character in str(label))
+    return text if len(text) <= 44 else f"{text[:21]}…{text[-22:]}"
+
+
+@contextlib.contextmanager
+def _styled() -> Iterator[None]:
+    import matplotlib
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing|Matplotlib currently does not support"
+        )  # Browsers have them.
+        yield
+
+
+def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, float], columns: int = 1) -> Figure:
+    """A grid of panels, each drawn by a function of its axes and `size` inches wide and high."""
+    import matplotlib.figure
+
+    columns = min(columns, len(panels))
+    rows = math.ceil(len(panels) / columns)
+    with _styled():
+        figure = matplotlib.figure.Figure((size[0] * columns, size[1] * rows), layout="constrained")
+        for position, draw in enumerate(panels):
+            draw(figure.add_subplot(rows, columns, position + 1))
+        figure.savefig(
+            buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return Figure(title, caption, data_uri("svg+xml", buffer.getvalue()), int(72 * size[0] * columns))
+
+
+def intervals(table: pd.DataFrame, label: str, dots: bool = False) -> Draw:
+    """Each column's mean and 95% interval, and its values if `dots`."""
+
+    def draw(axes: Any) -> None:
+        mean, low, high = np.array([mean_interval(table[name]) for name in table]).T
+        rows = np.arange(len(mean))
+        if dots:
+            axes.plot(table.to_numpy().ravel(), np.tile(rows, len(table)), ".", color=PALETTE[4], alpha=0.5, mew=0)
+        axes.errorbar(mean, rows, xerr=(high - low) / 2, fmt="o", color="black", ms=4, capsize=3)
+        axes.set(yticks=rows, yticklabels=[*map(short, table)], xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+        axes.grid(axis="x", color="#e8e8e8")
+
+    return draw
+
+
+def heatmap(
+    table: pd.DataFrame, title: str, label: str, limit: float, signed: bool = False, x: str = "", y: str = ""
+) -> Draw:
+    """A table as colours, from 0 or −`limit` to `limit`. An empty `label` leaves the colour bar out."""
+
+    def draw(axes: Any) -> None:
+        colours, top = "RdBu_r" if signed else "viridis", limit or 1
+        image = axes.imshow(
+            table.to_numpy(float), colours, vmin=-top * signed, vmax=top, aspect="auto", interpolation="none"
+        )
+        axes.set(title=title, xlabel=x, ylabel=y)
+        for axis, names in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
+            step = math.ceil(len(names) / 64)
+            axis.set_ticks(range(0, len(names), step), [*map(short, names[::step])])
+        if max(len(str(name)) for name in table.columns) > 3 or len(table.columns) > 36:
+            axes.tick_params("x", labelrotation=90)
+        axes.tick_params(length=0, labelsize=8)
+        if label:
+            axes.figure.colorbar(image, ax=axes, label=label)
+
+    return draw
+
+
+def curves(lines: Mapping[str, pd.Series], x: str, y: str, **settings: Any) -> Draw:
+    """Lines that differ in both colour and dashes."""
+
+    def draw(axes: Any) -> None:
+        for (name, line), colour, dashes in zip(
+            lines.items(), itertools.cycle(PALETTE), itertools.cycle(("-", "--", ":"))
+        ):
+            axes.plot(
+                line.index, line.to_numpy(), dashes, color=colour, label=short(name), marker="o" * (len(line) < 20)
+            )
+        axes.set(xlabel=x, ylabel=y, **settings)
+        if len(lines) > 1:
+            axes.legend(fontsize=8)
+
+    return draw
+
+
+def dendrogram(linkage: np.ndarray, names: Sequence[str], title: str) -> Draw:
+    """A tree of observers."""
+
+    def draw(axes: Any) -> None:
+        from scipy.cluster import hierarchy
+
+        hierarchy.dendrogram(
+            linkage, labels=[*map(short, names)], ax=axes, orientation="right", leaf_font_size=8,
+            color_threshold=0, above_threshold_color=PALETTE[0],
+        )  # fmt: skip
+        axes.set(title=title, xlabel="Squared Mahalanobis distance", ylabel="Observer")
+
+    return draw

@@ -1,0 +1,131 @@
+"""The observer study's findings and figures."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from saliency_torch.report import charts
+from saliency_torch.report.page import Report, Table, say_p
+from saliency_torch.stats.multivariate import Manova
+
+_CONDITIONS = {"personal": "1: all features", "no_face": "2: no face feature", "no_face_images": "3: nor face images"}
+
+
+def _findings(nss: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> list[str]:
+    by_name, mean, findings = tests.set_index("comparison"), nss.mean(), []
+    for who, subject in (("observers", "The observers"), ("groups", "The groups")):
+        if (name := f"{who}' weights: all") in by_name.index:
+            row = by_name.loc[name]
+            verdict = "differ" if row.p <= alpha else "show no reliable difference"
+            detail = f"MANOVA with permutation {say_p(row.p)}; d = {row.d:.0f}" if who == "observers" else say_p(row.p)
+            kinds = tests[tests.comparison.str.startswith(who) & (tests.comparison != name)]
+            found = kinds.comparison[kinds.p_corrected <= alpha].str.split(": ").str[-1]
+            where = f" They differ in the weights of: {', '.join(found)}." if len(found) and row.p <= alpha else ""
+            findings.append(f"{subject} {verdict} in their feature weights ({detail}).{where}")
+    if "generic" in nss:
+        row = by_name.loc["personal vs generic"]
+        verdict = "predict better than" if row.p <= alpha else "do not predict reliably better than"
+        findings.append(
+            f"Personal models {verdict} generic ones: NSS {mean.personal:.3f} against {mean.generic:.3f}, higher for "
+            f"{(nss.personal > nss.generic).sum()} of {row.n} observers (one-sided Wilcoxon, {say_p(row.p)})."
+            + (f" Other observers' personal models reach {mean.swapped:.3f}." if "swapped" in nss else "")
+        )
+    if "personal" in nss:
+        share = (
+            f", which is {mean.rings_only / mean.personal:.0%} of the personal models' score"
+            if mean.personal > 0
+            else ""
+        )
+        findings.append(
+            f"Saccade length alone, with no image features, gives NSS {mean.rings_only:.3f}{share}. "
+            f"The features alone, with no rings, give {mean.undivided:.3f}."
+        )
+    if "no_face" in nss:
+        row = by_name.loc["personal vs no_face"]
+        verdict = "makes no reliable difference" if not row.p <= alpha else "helps" if row.difference > 0 else "hurts"
+        findings.append(
+            f"The face feature {verdict}: NSS {mean.personal:.3f} with it and {mean.no_face:.3f} without "
+            f"(two-sided Wilcoxon, {say_p(row.p)})."
+        )
+    return findings
+
+
+def _weight_figures(report: Report, weights: pd.DataFrame) -> None:
+    features = weights.feature.unique()
+
+    def by_ring(model: str) -> pd.DataFrame:
+        return weights[weights.model == model].pivot_table("weight", "ring", "feature")[features]
+
+    def panels(models: Mapping[str, str]) -> list[charts.Draw]:
+        tables = {title: by_ring(model) for model, title in models.items() if (weights.model == model).any()}
+        limit, signed = max(t.abs().max().max() for t in tables.values()), weights.weight.min() < 0
+        return [charts.heatmap(t, title, "Weight", limit, signed, "Feature", "Ring") for title, t in tables.items()]
+
+    radii = ", ".join(f"{radius:.0f}" for radius in weights.from_px.unique()[1:]) or "no"
+    caption = (
+        f"Fitted to all observers (the paper's Fig. 4). Ring 1 is innermost, and the edges are at {radii} pixels. "
+        "C is colour, I intensity, O orientation and F faces; 1 is the finest scale."
+    )
+    both = panels({"pooled": "Divided into rings", "pooled_undivided": "Undivided"})
+    report.figures.append(charts.chart("Divided and undivided weights", caption, both, (4.4, 2.6), 2))
+    personal = weights[weights.model.isin(_CONDITIONS)]
+    if personal.empty:
+        return
+
+    def by_observer(model: str, title: str) -> charts.Draw:
+        rows = personal[personal.model == model]
+        rows = rows.assign(column=rows.feature + " · " + rows.ring.astype(str))
+        table = rows.pivot_table("weight", "observer", "column", sort=False)
+        limit = personal.weight.abs().quantile(0.995)
+        return charts.heatmap(table, title, "Weight", limit, weights.weight.min() < 0, "Feature · ring", "Observer")
+
+    size = (9.5, 1.5 + 0.16 * min(personal.observer.nunique(), 64))
+    each = [
+        by_observer(model, f"Condition {title}")
+        for model, title in _CONDITIONS.items()
+        if (personal.model == model).any()
+    ]
+    caption = "The personal models (Fig. 6), and the same without faces (Fig. 7). weights.csv has the numbers."
+    report.figures.append(charts.chart("Each observer's weights", caption, each, size))
+    if len(each) > 1:
+        caption = "The mean of the observers' weights in each condition (Fig. 7)."
+        report.figures.append(charts.chart("The face feature", caption, panels(_CONDITIONS), (3.3, 2.4), 3))
+
+
+def describe_observers(
+    report: Report,
+    nss: pd.DataFrame,
+    tests: pd.DataFrame,
+    weights: pd.DataFrame,
+    manovas: Mapping[str, Manova],
+    clustered: Sequence[str],
+    alpha: float,
+    skipped: Sequence[str],
+) -> None:
+    """Fill `report`. `nss` is by observer and model, and `clustered` names the MANOVAs' observers."""
+    report.findings = _findings(nss, tests, alpha) + [f"Skipped: {reason}" for reason in skipped]
+    if not nss.empty:
+        caption = "On the test images. Dots are observers, with their mean and its 95% interval."
+        panel = charts.intervals(nss, charts.METRIC_LABELS["nss"], dots=True)
+        report.figures.append(charts.chart("Models and controls", caption, [panel], (6, 2.8)))
+        report.tables.append(
+            Table("NSS of each observer", "On the test images.", nss.rename_axis("observer").reset_index())
+        )
+    _weight_figures(report, weights)
+    if manovas:
+        trees = [charts.dendrogram(result.linkage(), clustered, kind) for kind, result in manovas.items()]
+        size = (3.2, 1.1 + 0.14 * len(clustered))
+        report.figures.append(
+            charts.chart("Which observers are alike", "UPGMA of their weights (Fig. 9).", trees, size, 3)
+        )
+        rows = [
+            (kind, len(clustered), m.variables, m.dimension, m.lambdas[0], m.p[0], m.p_permutation)
+            for kind, m in manovas.items()
+        ]
+        columns = ["features", "observers", "weights used", "d", "Wilks' Λ", "p (χ²)", "p (permutation)"]
+        caption = (
+            "The paper's Table 1. d is the dimension that the observers' means span, by the χ² test. Weights pile up "
+            "at zero and are far from normal, so trust the permutation p. Weights that are always zero are dropped."
+        )
+        report.tables.append(Table("MANOVA", caption, pd.DataFrame(rows, columns=columns)))
+    report.add_tests(tests, "Paired over observers.")

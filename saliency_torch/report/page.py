@@ -1,0 +1,106 @@
+"""The report: one self-contained page."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+from PIL import Image
+
+from saliency_torch.data.dataset import Dataset
+
+
+class Figure(NamedTuple):
+    """A chart, or a gallery of captioned pictures, as data URIs."""
+
+    title: str
+    caption: str
+    chart: str = ""
+    least_width: int = 0
+    pictures: Sequence[tuple[str, str]] = ()
+
+
+class Table(NamedTuple):
+    """A captioned table."""
+
+    title: str
+    caption: str
+    rows: pd.DataFrame
+
+
+def data_uri(kind: str, content: bytes) -> str:
+    """An image that a page can hold."""
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]]) -> Figure:
+    """Pictures with their captions."""
+
+    def encode(picture: Image.Image) -> str:
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=85, subsampling=0)
+        return data_uri("jpeg", buffer.getvalue())
+
+    return Figure(title, caption, pictures=[(text, encode(picture)) for text, picture in pictures])
+
+
+def say_p(p: float) -> str:
+    """A p-value in a sentence.
+
+    >>> say_p(0.0312), say_p(1e-9)
+    ('p = 0.031', 'p < 0.001')
+    """
+    return "too few to test" if pd.isna(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if pd.isna(value):
+        return "–"
+    return f"{value:.0f}" if value.is_integer() else f"{value:.1e}" if abs(value) < 5e-4 else f"{value:.3f}"
+
+
+def _pairs(mapping: Mapping[str, Any], names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame([(key, str(value)) for key, value in mapping.items()], columns=list(names))
+
+
+@dataclass
+class Report:
+    """What a study has to say, in the order in which the page says it."""
+
+    title: str
+    notices: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    data: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def about(title: str, dataset: Dataset) -> "Report":
+        """A report that carries the data's counts."""
+        report = Report(f"{title}: {dataset.name}", notes=[*dataset.log.notes, *dataset.log.unreadable])
+        report.data.append(Table("Read", "", _pairs(dataset.summary(), ("what", "count"))))
+        report.data.append(Table("Left out", "", _pairs(dataset.log.dropped or {"Nothing": 0}, ("what", "count"))))
+        if dataset.simulated:
+            report.notices.append("This data is simulated. It shows how the method works, and nothing about people.")
+        if dataset.log.unreadable:
+            report.notices.append(f"Unreadable images were left out: {len(dataset.log.unreadable)}, named under Data.")
+        return report
+
+    def add_tests(self, tests: pd.DataFrame, caption: str) -> None:
+        """Show `tests.csv`."""
+        if len(tests):
+            caption += " p_corrected is by Holm's method within each family; intervals are 95%, for the difference."
+            self.tables.append(Table("Tests", caption, tests.dropna(axis=1, how="all")))
+
+    def html(self, settings: Mapping[str, Any]) -> str:
+        """The page. All text in it is escaped."""
+        environment = jinja2.Environment(loader=jinja2.PackageLoader("saliency_torch.report", "."), autoescape=True)
+        environment.filters["cell"] = _cell
+        used = [Table("As run", "", _pairs(settings, ("setting", "value")))] if settings else []
+        sections = {"Tables": self.tables, "Data": self.data, "Settings": used}
+        return environment.get_template("page.html").render(report=self, sections=sections.items())

@@ -1,0 +1,104 @@
+"""The findings and figures on personal models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.report import charts
+from saliency_torch.report.page import Report, Table, say_p
+from saliency_torch.report.pictures import PALETTE
+
+_TERMS_SHOWN = 6
+
+
+def _findings(
+    gain: pd.DataFrame, tests: pd.DataFrame, reliability: pd.DataFrame, recognition: pd.Series, people: int
+) -> list[str]:
+    mean, p = gain.mean(), tests[tests.metric == "ig"].set_index("comparison").p_corrected
+    findings = [
+        f"Knowing the current fixation, a generic model gains {mean.generic:.2f} bits a fixation over the centre bias. "
+        f"Saccade geometry alone, without the image, gains {mean.geometry_only:.2f}."
+    ]
+    for name, words in (
+        ("personal_10", "10 images"),
+        ("personal_50", "50 images"),
+        ("personal_all", "all training images"),
+    ):
+        change = gain[name] - gain.generic
+        findings.append(
+            f"Calibrating on {words} changes that by {change.mean():+.3f} bits, and helps {(change > 0).sum()} of "
+            f"{len(change)} observers ({say_p(p[f'{name} vs generic'])})."
+        )
+    findings.append(f"Another observer's 10 images change it by {mean.swapped_10 - mean.generic:+.3f} bits.")
+    count = int(recognition.index[recognition.index <= 10][-1])
+    findings.append(
+        f"From their gaze on {count} new image{'s' * (count > 1)}, an observer is picked out of {people} in "
+        f"{recognition[count]:.0%} of cases; chance is {1 / people:.0%}."
+    )
+    if reliability.reliability.notna().any():
+        top = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in reliability.head(3).itertuples())
+        findings.append(
+            f"The weights' median split-half reliability is {reliability.reliability.median():.2f}. The most reliable: {top}."
+        )
+    return findings
+
+
+def _profile(rows: pd.DataFrame, term: str) -> charts.Draw:
+    def draw(axes: Any) -> None:
+        places = np.arange(len(rows))
+        axes.axvline(0, color="#999999", lw=1)
+        axes.errorbar(rows.weight - rows.generic, places, xerr=1.96 * rows.sd, fmt="o", ms=3, color=PALETTE[0])
+        axes.set(yticks=places, yticklabels=[*map(charts.short, rows.observer)], title=term, ylabel="Observer")
+        axes.set(xlabel="Weight less the generic one", ylim=(len(rows), -1))
+
+    return draw
+
+
+def describe_personal(
+    report: Report,
+    means: Mapping[str, pd.DataFrame],
+    tests: pd.DataFrame,
+    profiles: pd.DataFrame,
+    reliability: pd.DataFrame,
+    recognition: pd.Series,
+    all_images: int,
+) -> None:
+    """Fill `report`. `means` holds, for `ig` and `nss`, a table by observer and model."""
+    gain, people = means["ig"], profiles.observer.nunique()
+    reliability = reliability.sort_values("reliability", ascending=False)
+    report.findings = _findings(gain, tests, reliability, recognition, people)
+    change = gain.drop(columns=["geometry_only", "generic"]).sub(gain.generic, axis=0)
+    sizes = {
+        name: min(int(name[9:].replace("all", str(all_images))), all_images) for name in change if name != "swapped_10"
+    }
+    curve = change[list(sizes)].mean().rename(sizes)
+    label = "Gain over generic (bits a fixation)"
+    panels = [
+        charts.curves(
+            {"mean": curve}, "Calibration images", label, xscale="log", xticks=curve.index, xticklabels=curve.index
+        ),
+        charts.intervals(change, label, dots=True),
+    ]
+    caption = "On test images. Dots are observers, with their mean and its 95% interval."
+    report.figures.append(charts.chart("What calibration gains", caption, panels, (4.4, 3), 2))
+    panels = [_profile(profiles[profiles.term == term], term) for term in reliability.term[:_TERMS_SHOWN]]
+    caption = (
+        "The most reliable weights, from all training images, with 95% credible intervals. profiles.csv has them all."
+    )
+    report.figures.append(charts.chart("Each observer's profile", caption, panels, (3.1, 1.1 + 0.14 * people), 3))
+    lines = {"recognised": 100 * recognition, "chance": recognition * 0 + 100 / people}
+    panel = charts.curves(lines, "New images", "Observers recognised (%)", ylim=(0, 102))
+    report.figures.append(
+        charts.chart(
+            "Recognising an observer", "By whose personal model makes the gaze likeliest.", [panel], (4.6, 2.8)
+        )
+    )
+    summary = pd.DataFrame({metric: table.mean() for metric, table in means.items()}).reset_index(names="model")
+    report.tables.append(
+        Table("Scores", "The mean over observers, for the next fixation given the current one.", summary)
+    )
+    caption = "Each weight's agreement over observers between two halves of the training images (Spearman–Brown)."
+    report.tables.append(Table("Split-half reliability", caption, reliability))
+    report.add_tests(tests, "Paired over observers.")

@@ -1,0 +1,68 @@
+"""Maps, fixations and outlines drawn on images."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image, ImageDraw
+from torch import Tensor
+
+from saliency_torch.data.images import Stimulus
+from saliency_torch.objects import Regions
+from saliency_torch.ops.maps import fit_size, unit_range
+
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#000000", "#8c8c8c")
+"""Okabe and Ito's colours, which people with colour-vision deficiencies can tell apart."""
+
+_THUMBNAIL_PX = 480
+
+
+@functools.cache
+def _heat() -> bytes:
+    import matplotlib
+
+    return matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes()
+
+
+def to_bytes(maps: Tensor) -> np.ndarray:
+    """Each `(H, W)` plane over the range 0–255."""
+    return unit_range(maps.float(), 0).mul_(255).round_().to("cpu", torch.uint8).numpy()
+
+
+def overlay(photo: Image.Image, levels: Image.Image) -> Image.Image:
+    """An 8-bit map, from dark to bright yellow, over a photo made grey so that its colours do not mislead."""
+    heat = levels.resize(photo.size, Image.Resampling.BILINEAR)
+    heat.putpalette(_heat())
+    return Image.blend(photo.convert("L").convert("RGB"), heat.convert("RGB"), 0.6)
+
+
+def thumbnail(stimulus: Stimulus, map_: Tensor | None = None) -> Image.Image:
+    """An image at the size that reports show, under a map of any size if one is given."""
+    pixels = stimulus.pixels()
+    photo = Image.fromarray(pixels if pixels.dtype == np.uint8 else np.uint8(pixels * 255))
+    photo = photo.resize(fit_size(stimulus.size, _THUMBNAIL_PX)[::-1], Image.Resampling.BICUBIC)
+    return photo if map_ is None else overlay(photo, Image.fromarray(to_bytes(map_.reshape(map_.shape[-2:]))))
+
+
+def draw_fixations(picture: Image.Image, stimulus: Stimulus, rows: pd.DataFrame, paths: bool = False) -> Image.Image:
+    """Dots for `rows`; with `paths`, in a colour for each observer, joined where a saccade was made."""
+    draw, scale = ImageDraw.Draw(picture), picture.width / stimulus.size[1]
+    points = (rows[["x", "y"]].to_numpy() * scale).tolist()
+    colours = [PALETTE[code % 6] if paths else "white" for code in pd.factorize(rows.observer)[0]]
+    for i in np.flatnonzero(rows.follows.to_numpy() & paths):
+        for colour, width in (("white", 4), (colours[i], 2)):
+            draw.line([*points[i - 1], *points[i]], colour, width)
+    for point, colour, scored in zip(points, colours, rows.scored, strict=True):
+        draw.circle(point, 4 if paths else 2.5, colour if scored else None, "white" if paths else "black")
+    return picture
+
+
+def draw_outlines(picture: Image.Image, regions: Regions) -> Image.Image:
+    """The borders between the objects of one image, in yellow on black."""
+    cover = Image.fromarray(regions.smallest_cover()[0, 0].int().cpu().numpy())
+    labels, pixels = np.asarray(cover.resize(picture.size, Image.Resampling.NEAREST)), np.array(picture)
+    border = (np.diff(labels, axis=0, append=labels[-1:]) != 0) | (np.diff(labels, axis=1, append=labels[:, -1:]) != 0)
+    pixels[1:, 1:][border[:-1, :-1]] = 0
+    pixels[border] = (240, 228, 66)
+    return Image.fromarray(pixels)

@@ -1,0 +1,1 @@
+"""Score tables to statistical tests. Only this folder imports pingouin."""

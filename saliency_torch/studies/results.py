@@ -1,0 +1,104 @@
+"""What an experiment returns, and the tables that all of them share."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from saliency_torch.data.dataset import Dataset
+from saliency_torch.report.page import Report
+from saliency_torch.report.spreadsheets import to_csv
+from saliency_torch.storage import PathLike, write_result
+
+SCORE_COLUMNS = ["model", "observer", "image", "metric", "value", "fixations"]
+
+
+class Headline(NamedTuple):
+    """The one score that stands for a run."""
+
+    model: str
+    metric: str
+    value: float
+
+
+class _Saves(Protocol):
+    def save(self, path: PathLike) -> None: ...
+
+
+@dataclass
+class Results:
+    """An experiment's report, tables by file name less `.csv`, and fitted models by name."""
+
+    report: Report
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    models: Mapping[str, _Saves] = field(default_factory=dict)
+    headline: Headline | None = None
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The content of `scores.csv`."""
+        return self.tables["scores"]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The content of `tests.csv`."""
+        return self.tables["tests"]
+
+    def save(self, folder: PathLike, settings: Mapping[str, Any] | None = None) -> None:
+        """Write everything. A file that is already there and differs is kept as `NAME.old1`."""
+        for name, table in self.tables.items():
+            write_result(Path(folder, f"{name}.csv"), to_csv(table))
+        for name, model in self.models.items():
+            model.save(Path(folder, "models", f"{name}.safetensors"))
+        write_result(Path(folder, "report.html"), self.report.html(settings or {}).encode())
+
+
+def points_of(rows: pd.DataFrame, device: torch.device, columns: tuple[str, str] = ("x", "y")) -> Tensor:
+    """Two columns as float32 `(N, 2)`, rounded down so that no point moves into the next pixel."""
+    exact = rows[list(columns)].to_numpy(float)
+    rounded = exact.astype(np.float32)
+    return torch.from_numpy(np.where(rounded > exact, np.nextafter(rounded, np.float32(-1)), rounded)).to(device)
+
+
+def column_of(rows: pd.DataFrame, name: str, device: torch.device) -> Tensor:
+    """One column as a tensor."""
+    return torch.tensor(rows[name].to_numpy(), device=device)
+
+
+def trial_scores(dataset: Dataset, rows: pd.DataFrame, values: Mapping[tuple[str, str], np.ndarray]) -> pd.DataFrame:
+    """Rows of `scores.csv`, from a value for each of `rows` under each (model, metric). NaN is not scored."""
+    parts, names = [], np.array([stimulus.name for stimulus in dataset.stimuli], object)
+    trials, first = pd.factorize(rows.image * len(dataset.observers) + rows.who, sort=True)
+    image, who = np.divmod(first.to_numpy(), len(dataset.observers))
+    labels = {"observer": np.array(dataset.observers, object)[who], "image": names[image]}
+    for (model, metric), value in values.items():
+        counts = np.bincount(trials, ~np.isnan(value)).astype(int)
+        means = np.bincount(trials, np.nan_to_num(value)) / counts.clip(1)
+        part = pd.DataFrame({"model": model, **labels, "metric": metric, "value": means, "fixations": counts})
+        parts.append(part[counts > 0])
+    return pd.concat(parts, ignore_index=True)[SCORE_COLUMNS]
+
+
+def means_by(scores: pd.DataFrame, unit: str, metric: str) -> pd.DataFrame:
+    """The mean over fixations for each `image` or `observer` (rows) and model (columns)."""
+    rows = scores[scores.metric == metric]
+    sums = (
+        rows.assign(value=rows.value * rows.fixations)
+        .groupby([unit, "model"], sort=False)[["value", "fixations"]]
+        .sum()
+    )
+    return (sums.value / sums.fixations).unstack().reindex(index=rows[unit].unique(), columns=rows.model.unique())
+
+
+def file_name(dataset: Dataset, who: int) -> str:
+    """An observer's id as part of a file's name. One that had to be changed gets its position, to stay unique."""
+    name = dataset.observers[who]
+    safe = re.sub(r"[^\w-]", "_", name)[:60]
+    clashes = sum(other.casefold() == name.casefold() for other in dataset.observers) > 1
+    return safe if safe == name and not clashes else f"{safe}.{who + 1}"
