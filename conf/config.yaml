@@ -17,6 +17,9 @@ progress: true
 
 hydra:
   output_subdir: null  # saliency-run.json holds the settings.
+  job_logging:
+    root:
+      level: WARNING
   job:
     name: saliency-torch
   run:

@@ -42,10 +42,11 @@ class Readout(nn.Module):
     def forward(self, features: Tensor, keep: Tensor | None = None, with_hidden: bool = False) -> Tensor:
         """`(B, channels, h, w)` to the log-probability of each output cell, `(B, 1, h', w')`.
 
-        `keep` `(channels,)` scales the features, for dropout. `with_hidden` appends the last hidden layer.
+        `keep` `(B, channels)` scales the features, for dropout. `with_hidden` appends the last hidden layer.
         """
-        weight = self.first.weight if keep is None else self.first.weight * keep
-        hidden = F.gelu(F.linear(features.permute(0, 2, 3, 1), weight, self.first.bias)).permute(0, 3, 1, 2)
+        weight = self.first.weight.expand(len(features), -1, -1)
+        hidden = features.flatten(2).mT @ (weight if keep is None else weight * keep[:, None]).mT + self.first.bias
+        hidden = F.gelu(hidden).mT.unflatten(2, size_of(features))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         # The gains let these few weights reach the range of a log-density at the common learning rate.

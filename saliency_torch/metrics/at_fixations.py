@@ -6,11 +6,11 @@ and points off the image are left out. The result is each image's mean `(B,)`, N
 points; or with `per_fixation=True`, `(B, N)` with NaN at the points left out.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import EPSILON, as_distribution, locate, pixels_of, reduce, standardise
+from saliency_torch.ops.sorting import sort_rows
 
 
 def nss(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixation: bool = False) -> Tensor:
@@ -22,13 +22,6 @@ def nss(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixatio
     centred, scale = standardise(pixels_of(maps))
     index, valid = locate(maps, points, mask)
     return reduce(centred.gather(1, index) * scale, valid, per_fixation, maps.dtype)
-
-
-def sort_rows(values: Tensor) -> Tensor:
-    """Sort the last axis. On the CPU, NumPy's vectorised sort is many times faster than torch's."""
-    if values.device.type == "cpu" and type(values) is Tensor and not torch.compiler.is_compiling():
-        return torch.from_numpy(np.sort(values.detach().numpy()))
-    return values.detach().sort().values
 
 
 def _share_below(values: Tensor, negatives: Tensor, count: Tensor | int) -> Tensor:
@@ -87,5 +80,5 @@ def ig(
     """
     both = pixels_of(maps), pixels_of(baseline, maps)
     index, valid = locate(maps, points, mask)
-    model, prior = ((as_distribution(x).expand(len(maps), -1).gather(1, index) + EPSILON).log2() for x in both)
+    model, prior = ((as_distribution(x, index) + EPSILON).log2() for x in both)
     return reduce(model - prior, valid, per_fixation, maps.dtype)

@@ -53,9 +53,12 @@ def standardise(pixels: Tensor) -> tuple[Tensor, Tensor]:
     return centred, torch.where(varies, variance, 1).rsqrt() * varies
 
 
-def as_distribution(pixels: Tensor) -> Tensor:
-    """Rows that sum to 1. One with negative values is first raised to zero; a zero row is uniform."""
-    raised = pixels - pixels.amin(1, keepdim=True).clamp(max=0)
-    total = raised.sum(1, keepdim=True)
-    empty = (total == 0).to(total.dtype)
-    return torch.addcdiv(empty / pixels.shape[1], raised, total + empty)
+def as_distribution(pixels: Tensor, index: Tensor | None = None) -> Tensor:
+    """Rows that sum to 1, or their values at `index`.
+
+    A row with negative values is first raised to zero, and a zero row is uniform.
+    """
+    count, low = pixels.shape[1], pixels.amin(1, keepdim=True).clamp(max=0)
+    low = low - (pixels.detach().amax(1, keepdim=True) == low).to(low.dtype)
+    values = pixels if index is None else pixels.expand(len(index), -1).gather(1, index)
+    return (values - low).div_(pixels.sum(1, keepdim=True) - count * low)

@@ -1,5 +1,6 @@
 """Training a readout by likelihood."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
@@ -40,13 +41,15 @@ def train_readout(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps, pct_start=0.1)
     batches = order[: steps * _BATCH].view(steps, _BATCH).tolist()
     for batch in track(batches, steps, "training", "step") if track else batches:
-        for image in (images[position] for position in batch):
-            planes = features(image)
-            keep = (torch.rand(len(planes), generator=generator) >= dropout).to(planes) / (1 - dropout)
-            log_density = readout(planes[None], keep)[0, 0]
+        drawn = [(features(images[position]), unit_points[images[position]]) for position in batch]
+        for _, same_size in itertools.groupby(drawn, lambda example: example[0].shape):
+            planes, points = zip(*same_size, strict=True)
+            inputs = torch.stack(planes)
+            keep = (torch.rand(inputs.shape[:2], generator=generator) >= dropout).to(inputs) / (1 - dropout)
+            log_density = readout(inputs, keep)[:, 0]
             grid = size_of(log_density)
-            target = gaussians(unit_points[image].to(planes) * planes.new_tensor(grid[::-1]), 0.5, grid)
-            (-(target * log_density).sum() / (target.sum() * _BATCH)).backward()
+            targets = torch.stack([gaussians(own * own.new_tensor(grid[::-1]), 0.5, grid) for own in points])
+            (-(targets / targets.sum((1, 2), keepdim=True) * log_density).sum() / _BATCH).backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()

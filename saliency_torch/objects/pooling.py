@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.layers.base import require
-from saliency_torch.metrics.at_fixations import sort_rows
 from saliency_torch.objects.regions import Regions
+from saliency_torch.ops.sorting import argsort, sort_rows
 
 POOLINGS = ("max", "mean", "median", "mode", "sum")
 MODE_BINS = 256
@@ -20,7 +20,7 @@ def _sum(pixels: Tensor, regions: Regions) -> Tensor:
 
 def _median(pixels: Tensor, regions: Regions) -> Tensor:
     # Sorting one integer, object above rank, sorts all objects at once.
-    order = pixels.detach().argsort()
+    order = argsort(pixels)
     rank = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
     areas = regions.areas.flatten()
     chosen = areas.new_zeros(len(areas), 2)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from saliency_torch.metrics.at_fixations import sort_rows
 from saliency_torch.metrics.inputs import locate, pixels_of
+from saliency_torch.ops.sorting import sort_rows
 
 
 def selection_intervals(maps: Tensor, points: Tensor, stop: float) -> Tensor:

@@ -60,6 +60,7 @@ class Baselines:
             .sort()
             .values.to(device)
         )
+        self._pool = self.unit_points[self._shuffled]
 
     def viewing(self, image: int) -> Viewing:
         """What is known of one image."""
@@ -89,8 +90,8 @@ class Baselines:
         before, after = torch.searchsorted(
             self._shuffled, self._shuffled.new_tensor([viewing.rows.start, viewing.rows.stop])
         ).tolist()
-        others = torch.cat([self._shuffled[:before], self._shuffled[after:]])
-        return self.unit_points.index_select(0, others) * self.points.new_tensor(viewing.size[::-1])
+        others = torch.cat([self._pool[:before], self._pool[after:]])
+        return others * self.points.new_tensor(viewing.size[::-1])
 
     def fixation_map(self, viewing: Viewing, points: Tensor) -> Tensor:
         """Fixations blurred by one degree, `(1, 1, H, W)`."""

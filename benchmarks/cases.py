@@ -1,0 +1,250 @@
+"""What is timed, against which peers, and how their answers are compared.
+
+A floor counts the bytes that must cross memory (the input once, the output once) and the
+arithmetic of the algorithm used, for one item.
+"""
+
+import importlib.util
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+import torch
+from torch import Tensor
+
+import saliency_torch as st
+from benchmarks import baselines
+from benchmarks.timing import Call
+
+
+@dataclass
+class Case:
+    """`peers` maps a name to its call and its items a call. `check` returns what was compared, the gap and its limit."""
+
+    name: str
+    call: Call
+    items: int
+    floor: dict[str, float]
+    peers: dict[str, tuple[Call, int]] = field(default_factory=dict)
+    check: Callable[[], tuple[str, float, float]] | None = None
+    backward: Call | None = None
+
+
+def _total(output: Tensor | dict[Any, Tensor]) -> Tensor:
+    return sum(part.square().sum() for part in (output.values() if isinstance(output, dict) else [output]))
+
+
+def _torchgmm(pixels: np.ndarray, device: torch.device) -> Tensor:
+    from torchgmm.bayes import GaussianMixture
+
+    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": device.type, "devices": 1}
+    mixture = GaussianMixture(15, covariance_type="full", covariance_regularization=0.1, trainer_params=quiet)
+    data = torch.from_numpy(pixels).float()
+    with warnings.catch_warnings(action="ignore"):
+        return mixture.fit(data).predict_proba(data)
+
+
+def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
+    """Every layer through its default call."""
+    first, (count, _, *size) = batches[0][:1], batches[0].shape
+    pixels, device = math.prod(size), first.device
+    photos = [np.ascontiguousarray(image.permute(1, 2, 0).cpu()) for batch in batches for image in batch[:4]]
+    fft = 2.5 * pixels * math.log2(pixels)
+
+    def case(layer: torch.nn.Module, planes_out: float, work: dict[str, float], **rest: Any) -> Case:
+        def backward(i: int) -> Tensor:
+            images = batches[i % len(batches)].detach().requires_grad_()
+            return torch.autograd.grad(_total(layer(images)), images)[0]
+
+        floor = {"bytes": 4 * pixels * (3 + planes_out), **work}
+        differentiable = not isinstance(layer, st.FaceMap)
+        return Case(
+            type(layer).__name__,
+            lambda i: layer(batches[i % len(batches)]),
+            count,
+            floor,
+            backward=backward if differentiable else None,
+            **rest,
+        )
+
+    def on_photos(function: Callable[[np.ndarray], Any]) -> tuple[Call, int]:
+        return lambda i: function(photos[i % len(photos)]), 1
+
+    def same_map(
+        ours: Callable[[], Tensor], theirs: Callable[[], np.ndarray]
+    ) -> Callable[[], tuple[str, float, float]]:
+        return lambda: ("1 − correlation", 1 - np.corrcoef(ours().cpu().ravel(), theirs().ravel())[0, 1], 1e-3)
+
+    def reference(images: Tensor) -> dict[Any, Tensor]:
+        return baselines.plenoptic_pyramid(tuple(size), str(device))(images)
+
+    def same_bands() -> tuple[str, float, float]:
+        ours = st.SteerablePyramid()(first)
+        return (
+            "share of a band's peak",
+            max(float((ours[k] - x).abs().max() / x.abs().max()) for k, x in reference(first).items()),
+            1e-4,
+        )
+
+    def same_likelihood() -> tuple[str, float, float]:
+        def shortfall(photo: np.ndarray) -> float:
+            image = torch.from_numpy(photo).permute(2, 0, 1)[None].to(device)
+            lab = st.ops.rgb_to_lab(image.double()).flatten(2)[0].T.cpu().numpy()
+            return baselines.fit_colours(lab, 15).score(lab) - baselines.as_sklearn(
+                *st.ColorClusters().fit(image)
+            ).score(lab)
+
+        return "nats a pixel below the peer", float(np.mean([shortfall(photo) for photo in photos[:4]])), 0.02
+
+    yardstick = {"plenoptic's pyramid": (lambda i: reference(batches[i % len(batches)]), count)}
+    yield case(st.SteerablePyramid(), 27, {"float32": 30 * fft}, peers=yardstick, check=same_bands)
+    yield case(
+        st.Torralba(), 1, {"float32": 45 * fft + 2000 * pixels},
+        peers={"plenoptic and NumPy": on_photos(baselines.torralba)},
+        check=same_map(lambda: st.Torralba(wrap=True)(first), lambda: baselines.torralba(photos[0])),
+    )  # fmt: skip
+    yield case(st.GBVS(), 1, {"float32": 24 * 768**2 * 2 + 50 * pixels + fft}, peers=yardstick)
+    yield case(st.IttiKoch(), 1, {"float32": 50 * pixels + fft}, peers=yardstick)
+    mixtures = {
+        "scikit-learn": on_photos(
+            lambda x: baselines.fit_colours(lab := baselines.lab_pixels(x), 15).predict_proba(lab)
+        )
+    }
+    if importlib.util.find_spec("torchgmm"):
+        mixtures["torchgmm"] = on_photos(lambda x: _torchgmm(baselines.lab_pixels(x), device))
+    yield case(st.ColorClusters(), 15, {"float64": 300 * pixels + 600 * 430_000}, peers=mixtures, check=same_likelihood)
+
+    def own_mixture() -> Any:
+        return baselines.as_sklearn(*st.Liu().fit(first))
+
+    boxes, colours = {"float32": 35 * 3350 * 64 * 12}, {"float64": 120 * pixels + 240 * 115_000}
+    for layer, work, baseline, takes_mixture in (
+        (st.MultiscaleContrast(), {"float32": 45 * pixels}, baselines.multiscale_contrast, False),
+        (st.CenterSurroundHistogram(), boxes, baselines.center_surround, False),
+        (st.ColorSpatialDistribution(), colours, baselines.color_distribution, True),
+        (st.Liu(), boxes | colours, baselines.liu, True),
+    ):
+        check = same_map(
+            lambda f=layer: f(first), lambda f=baseline, m=takes_mixture: f(photos[0], *([own_mixture()] if m else []))
+        )
+        yield case(layer, 1, work, peers={"NumPy and OpenCV": on_photos(baseline)}, check=check)
+
+
+def pretrained_cases(batches: list[Tensor], wanted: Callable[[str], bool]) -> Iterator[Case]:
+    """The layers whose weights may be out of reach. Those are named and passed over."""
+    import kornia
+
+    count, pixels, device = len(batches[0]), batches[0][0, 0].numel(), batches[0].device
+    try:
+        if wanted("FaceMap"):
+            faces, detector = st.FaceMap(), kornia.contrib.FaceDetector(confidence_threshold=0.8).to(device)
+            peer = torch.no_grad()(lambda i: detector(255 * batches[i % len(batches)]))
+
+            def same_faces() -> tuple[str, float, float]:
+                return "faces more or fewer", abs(int(faces.detect(batches[0])[1].sum()) - sum(map(len, peer(0)))), 0
+
+            yield Case(
+                "FaceMap",
+                lambda i: faces(batches[i % len(batches)]),
+                count,
+                {"bytes": 16 * pixels},
+                {"kornia's detector": (peer, count)},
+                same_faces,
+            )
+        if wanted("DeepSaliency"):
+            deep, some = st.DeepSaliency().to(device), [batch[:16] for batch in batches]
+            tokens = deep.features.patches
+            floor = {"bytes": 16 * pixels, "float32": 2 * 21.3e6 * tokens + 12 * 4 * 384 * tokens**2}
+
+            def backward(i: int) -> Tensor:
+                images = some[i % len(some)].detach().requires_grad_()
+                return torch.autograd.grad(_total(deep(images)), images)[0]
+
+            yield Case("DeepSaliency", lambda i: deep(some[i % len(some)]), len(some[0]), floor, backward=backward)
+    except (OSError, RuntimeError, ModuleNotFoundError) as error:
+        print(f"A pretrained layer was not timed: {error}")
+
+
+def nnls_case(device: torch.device) -> Case:
+    """256 problems of 2000×60 with non-negative, correlated columns, as saliency features are."""
+    generator = torch.Generator().manual_seed(0)
+    a = torch.rand(256, 2000, 60, generator=generator, dtype=torch.float64)
+    b = (a @ torch.randn(256, 60, 1, generator=generator, dtype=a.dtype).add(0.3))[..., 0] + torch.randn(
+        256, 2000, generator=generator, dtype=a.dtype
+    )
+    A, B = a.to(device), b.to(device)
+
+    def loop(_: int) -> np.ndarray:
+        return np.array([scipy.optimize.nnls(*problem)[0] for problem in zip(a.numpy(), b.numpy(), strict=True)])
+
+    def backward(_: int) -> Tensor:
+        target = B.detach().requires_grad_()
+        return torch.autograd.grad(_total(st.ops.nnls(A, target)), target)[0]
+
+    def check() -> tuple[str, float, float]:
+        return "largest difference", float(np.abs(st.ops.nnls(A, B).cpu().numpy() - loop(0)).max()), 1e-8
+
+    return Case(
+        "nnls",
+        lambda _: st.ops.nnls(A, B),
+        1,
+        {"bytes": a.nbytes, "float64": 2 * a.numel() * 60},
+        {"a SciPy loop": (loop, 1)},
+        check,
+        backward,
+    )
+
+
+def metrics_case(batches: list[Tensor]) -> Case:
+    """All seven metrics, with 150 fixations an image and 20,000 from other images."""
+    maps = [st.GBVS()(batch) + 0.01 for batch in batches]
+    count, _, height, width = maps[0].shape
+    generator = torch.Generator().manual_seed(0)
+    points, others = (
+        (torch.rand(*shape, 2, generator=generator) * 0.999 * torch.tensor([width, height])).to(maps[0].device)
+        for shape in ((count, 150), (1, 20_000))
+    )
+    targets, baseline = st.ops.gaussians(points, 0.03 * width, (height, width))[:, None], maps[-1][:1].flip(3)
+    m = st.metrics
+
+    def ours(i: int, x: Tensor | None = None) -> Tensor:
+        x = maps[i % len(maps)] if x is None else x
+        at_fixations = [m.nss(x, points), m.auc(x, points), m.sauc(x, points, others), m.ig(x, points, baseline)]
+        return torch.stack([*at_fixations, m.cc(x, targets), m.sim(x, targets), m.kl(x, targets)], 1)
+
+    def backward(i: int) -> Tensor:
+        x = maps[i % len(maps)].detach().requires_grad_()
+        return torch.autograd.grad(ours(i, x).sum(), x)[0]
+
+    case = Case("metrics", ours, count, {"bytes": 12 * height * width}, backward=backward)
+    if importlib.util.find_spec("pysaliency"):
+        np.trapz = np.trapezoid  # pysaliency's AUC still calls the old name.
+        with warnings.catch_warnings(action="ignore"):
+            from pysaliency import metrics as peer
+            from pysaliency.roc import general_roc
+        arrays, (target, prior) = (
+            [x[0, 0].double().cpu().numpy() for x in maps],
+            (x[0, 0].double().cpu().numpy() for x in (targets, baseline)),
+        )
+        (xs, ys), (other_xs, other_ys) = (p[0].long().T.cpu().numpy() for p in (points, others))
+
+        def theirs(i: int) -> list[float]:
+            x = arrays[i % len(arrays)]
+            aucs = [general_roc(x[ys, xs], negatives)[0] for negatives in (x.ravel(), x[other_ys, other_xs])]
+            p, q = (peer.convert_saliency_map_to_density(y)[ys, xs] for y in (x, prior))
+            return [
+                peer.NSS(x, xs, ys).mean(),
+                *aucs,
+                np.log2(p / q).mean(),
+                peer.CC(x, target),
+                peer.SIM(x, target),
+                peer.MIT_KLDiv(x, target),
+            ]
+
+        case.peers["pysaliency"] = theirs, 1
+        case.check = lambda: ("largest difference", float(np.abs(ours(0)[0].cpu().numpy() - theirs(0)).max()), 1e-4)
+    return case

@@ -1,0 +1,72 @@
+"""Whole commands, from start-up to the written report."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+
+def _run(arguments: list[str], folder: str) -> tuple[float, float]:
+    """Seconds, and peak MB of main memory."""
+    threads = dict.fromkeys(
+        ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(torch.get_num_threads())
+    )
+    # A child's peak would include this process's, which it is forked from, so a small go-between reads it.
+    watcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    output = subprocess.check_output(
+        [sys.executable, "-c", watcher, sys.executable, *arguments], cwd=folder, env=os.environ | threads
+    )
+    return time.perf_counter() - start, int(output) / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def time_commands(
+    osie: str | None, clarke: str | None, device: torch.device, peers_ms: dict[str, float]
+) -> Iterator[dict[str, Any]]:
+    """Each experiment from a cold cache and again from a warm one. `peers_ms` is each peer's time for one image."""
+    command = ["-m", "saliency_torch.cli"]
+    with tempfile.TemporaryDirectory() as folder:
+        starts = {
+            "import torch": ["-c", "import torch"],
+            "import torch, and the layers": ["-c", "import torch, saliency_torch as st; st.GBVS, st.metrics"],
+            "--help": [*command, "--help"],
+        }
+        for name, arguments in starts.items():
+            yield {"command": name, "cold_s": min(_run(arguments, folder)[0] for _ in range(3))}
+
+    runs: dict[str, tuple[list[str], str, int]] = {"evaluate, simulated": ([], "", 0)}
+    if osie:
+        data, pyramid = ["data=osie", f"data.root='{Path(osie).resolve()}'"], "plenoptic's pyramid"
+        runs |= {
+            f"{name}, OSIE": ([f"experiment={name}", *data], pyramid, 400) for name in ("maps", "evaluate", "observers")
+        }
+        runs["personalize (classical), OSIE"] = (
+            ["experiment=personalize", "experiment.features=classical", *data],
+            "",
+            0,
+        )
+    if clarke:
+        runs["objects, Clarke"] = (
+            ["experiment=objects", "data=clarke", f"data.root='{Path(clarke).resolve()}'"],
+            "scikit-learn",
+            10,
+        )
+    for name, (arguments, peer, images) in runs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            (cold, peak), (warm, _) = (
+                _run([*command, *arguments, f"device={device}", "cache=cache", "progress=false"], folder)
+                for _ in range(2)
+            )
+        row = {"command": name, "cold_s": cold, "warm_s": warm, "peak_mb": peak}
+        yield row | (
+            {"peer": f"{peer}, {images} images", "peer_s": peers_ms[peer] * images / 1000} if peer in peers_ms else {}
+        )

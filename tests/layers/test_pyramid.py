@@ -1,0 +1,51 @@
+import plenoptic
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as some
+
+import saliency_torch as st
+from benchmarks import baselines
+
+
+@pytest.mark.filterwarnings("ignore:Reconstruction will not be perfect")
+@pytest.mark.parametrize(
+    ("size", "scales", "orientations"),
+    [((400, 600), 4, 6), ((333, 517), 4, 6), ((64, 67), 4, 3), ((65, 64), 3, 1), ((100, 90), 2, 4)],
+)
+def test_agrees_with_plenoptic(photo, size, scales, orientations, device):
+    image = photo[..., : size[0], : size[1]]
+    expected = plenoptic.process.SteerablePyramidFreq(size, height=scales, order=orientations - 1)(image)
+    bands = st.SteerablePyramid(scales, orientations)(image.to(device))
+    assert list(bands) == list(expected)
+    for key, band in expected.items():
+        torch.testing.assert_close(bands[key].cpu(), band, atol=1e-4 * band.abs().max(), rtol=0)
+
+
+@given(some.integers(1, 80), some.integers(1, 80), some.integers(0, 5), some.integers(1, 8))
+def test_reconstructs_any_size(height, width, scales, orientations):
+    pyramid, images = st.SteerablePyramid(scales, orientations), torch.rand(2, 2, height, width, dtype=torch.float64)
+    torch.testing.assert_close(pyramid.reconstruct(pyramid(images)), images, atol=1e-9, rtol=0)
+
+
+def test_gradient():
+    image = torch.rand(1, 1, 17, 20, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x: tuple(st.SteerablePyramid(2, 3)(x).values()), image, fast_mode=True)
+
+
+@pytest.mark.filterwarnings("ignore:Reconstruction will not be perfect")
+@pytest.mark.parametrize("size", [(200, 304), (150, 202), (131, 175)])
+@pytest.mark.parametrize("blur", [0.001, 0.03])
+def test_torralba_equals_the_distance_of_72_full_size_responses(photo, size, blur):
+    image = photo[..., 100 : 100 + size[0], 200 : 200 + size[1]]
+    expected = baselines.torralba(image[0].permute(1, 2, 0).contiguous().numpy(), blur)
+    torch.testing.assert_close(
+        st.Torralba(blur=blur, wrap=True)(image)[0, 0], torch.from_numpy(expected), atol=0.01, rtol=0
+    )
+
+
+def test_torralba_sees_no_edge_where_borders_would_meet():
+    image = torch.linspace(0.1, 0.9, 128).expand(1, 3, 96, 128) + 0.02 * torch.rand(1, 3, 96, 128)
+    image[..., 40:50, 60:70] += 0.08
+    assert st.Torralba(wrap=True)(image)[0, 0, 45, 0] > 0.5
+    assert st.Torralba()(image)[0, 0, 45, 0] < 0.3

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+from sklearn.metrics import roc_auc_score
+
+from saliency_torch import metrics
+
+
+@pytest.fixture
+def case(device):
+    """Maps with many ties, and fixations with repeats and padding."""
+    maps = torch.randint(1, 9, (3, 1, 12, 17)).double()
+    points = (torch.rand(3, 20, 2) * torch.tensor([17, 12]))[:, [*range(20), 0, 0]]
+    others = torch.rand(3, 50, 2) * torch.tensor([17, 12])
+    tensors = maps, points, torch.rand(3, 22) < 0.7, others, torch.rand(3, 50) < 0.7, torch.rand_like(maps)
+    return [tensor.to(device) for tensor in tensors]
+
+
+def test_each_metric_equals_its_definition(case):
+    maps, points, mask, others, others_mask, targets = case
+    ours = torch.stack([
+        metrics.nss(maps, points, mask), metrics.auc(maps, points, mask), metrics.sauc(maps, points, others, mask, others_mask),
+        metrics.ig(maps, points, targets, mask), metrics.cc(maps, targets), metrics.sim(maps, targets), metrics.kl(maps, targets),
+    ], 1)  # fmt: skip
+    for scores, *arrays in zip(ours.cpu().numpy(), *(x.cpu().numpy() for x in case), strict=True):
+        (map_,), at, keep, elsewhere, keep_elsewhere, (target,) = arrays
+        here, there = (tuple(p.astype(int).T[::-1]) for p in (at[keep], elsewhere[keep_elsewhere]))
+        aucs = [
+            roc_auc_score([1] * keep.sum() + [0] * len(n), np.r_[map_[here], n]) for n in (map_.ravel(), map_[there])
+        ]
+        p, q = map_ / map_.sum(), target / target.sum()
+        expected = [
+            scipy.stats.zscore(map_, axis=None)[here].mean(), *aucs, np.log2(p / q)[here].mean(),
+            np.corrcoef(p.ravel(), q.ravel())[0, 1], 1 - np.abs(p - q).sum() / 2, scipy.stats.entropy(q, p, axis=None),
+        ]  # fmt: skip
+        np.testing.assert_allclose(scores, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1, 1e6])
+def test_a_flat_map_scores_chance(value):
+    flat, points, target = torch.full((1, 1, 300, 401), value), torch.rand(1, 9, 2) * 300, torch.rand(1, 1, 300, 401)
+    assert metrics.auc(flat, points) == metrics.sauc(flat, points, points.flip(2)) == 0.5
+    assert metrics.nss(flat, points) == metrics.cc(flat, target) == 0
+    assert metrics.ig(flat, points, torch.ones_like(flat)).abs() < 1e-4
+
+
+LOSSES = {
+    "nss": lambda maps, points, target: metrics.nss(maps, points),
+    "ig": lambda maps, points, target: metrics.ig(maps, points, target),
+    **{f.__name__: lambda maps, points, target, f=f: f(maps, target) for f in (metrics.cc, metrics.sim, metrics.kl)},
+}
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_losses_have_true_and_always_finite_gradients(name):
+    points, target = torch.rand(2, 6, 2) * 8, torch.rand(2, 1, 8, 9).double()
+    assert torch.autograd.gradcheck(lambda x: LOSSES[name](x, points, target), torch.rand_like(target).requires_grad_())
+    for maps in (
+        torch.zeros(2, 1, 8, 9),
+        torch.ones(2, 1, 8, 9),
+        torch.rand(2, 1, 8, 9).round(),
+        1e-12 * torch.rand(2, 1, 8, 9),
+    ):
+        loss = LOSSES[name](maps.requires_grad_(), points, target.float().round()).sum()
+        assert loss.isfinite()
+        assert torch.autograd.grad(loss, maps)[0].isfinite().all()
+
+
+def test_points_off_the_image_are_left_out_not_wrapped():
+    maps = torch.rand(2, 1, 4, 6)
+    points = torch.tensor([[[1.5, 2.5], [-0.5, 1], [6, 1], [1, torch.nan]], [[-1, -1]] * 4])
+    scores = metrics.nss(maps, points)
+    assert scores[0] == metrics.nss(maps[:1], points[:1, :1])
+    assert scores[1].isnan()
+    assert metrics.auc(maps, points, per_fixation=True)[0].isnan().tolist() == [False, True, True, True]
+
+
+def test_a_map_with_nan_never_gets_a_score():
+    maps, points = torch.rand(1, 1, 4, 6), torch.ones(1, 1, 2)
+    maps[..., 3, 3] = torch.nan
+    for score in (metrics.nss(maps, points), metrics.auc(maps, points), metrics.cc(maps, torch.rand_like(maps))):
+        assert score.isnan()
+
+
+def test_wrong_shapes_are_named():
+    maps = torch.rand(2, 1, 4, 6)
+    for call in (
+        lambda: metrics.nss(maps, torch.ones(5, 2)),
+        lambda: metrics.cc(maps, maps.mT),
+        lambda: metrics.auc(maps[0], torch.ones(1, 1, 2)),
+    ):
+        with pytest.raises(ValueError, match=r"expected .* got"):
+            call()

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+
+import saliency_torch as st
+from saliency_torch.models import Calibration, GazeModel, center_density, fit_center
+from saliency_torch.models.calibration import Example
+from saliency_torch.models.gaze_fit import Belief, population_spread
+from saliency_torch.models.gaze_terms import term_names
+from saliency_torch.models.human import OtherObservers
+
+UNIFORM = torch.full((64, 64), 1 / 64**2)
+
+
+def draw(density, count):
+    cells = torch.multinomial(density.flatten(), count, replacement=True)
+    return torch.stack([cells % density.shape[-1], cells // density.shape[-1]], 1) + 0.5
+
+
+def test_the_center_prior_recovers_a_gaussian():
+    truth = st.ops.gaussians(torch.tensor([[60.0, 20]]), torch.tensor([14.0, 8]), (60, 100))[None, None]
+    center = fit_center(draw(truth, 4000) / torch.tensor([100, 60]), torch.arange(4000) // 100)
+    assert st.metrics.kl(center_density(center, (60, 100)), truth) < 0.03
+
+
+def test_each_observer_is_predicted_from_the_others_only():
+    points, observers = torch.rand(12, 2) * 30, torch.tensor([0] * 5 + [2] * 3 + [7] * 4)
+    center, pixels = center_density(UNIFORM, (30, 40)), np.indices((30, 40))[::-1].transpose(1, 2, 0) + 0.5
+    for some, maps in OtherObservers(0.1, 0.2).leave_one_out(points, observers, center):
+        for who, density in zip(some, maps, strict=True):
+            kernels = [scipy.stats.multivariate_normal(point, 4**2).pdf(pixels) for point in points[observers != who]]
+            np.testing.assert_allclose(
+                density[0], 0.8 * np.mean([k / k.sum() for k in kernels], 0) + 0.2 / 1200, rtol=1e-3
+            )
+
+
+def test_calibration_finds_the_link_and_a_zero_does_not_decide():
+    maps = st.ops.unit_range(st.ops.blur(torch.rand(41, 1, 60, 80), 4)).sub(0.3).relu()
+    truth = (maps / maps.mean((2, 3), keepdim=True)) ** 2 + 0.2
+    calibration = Calibration.fit(
+        [Example.of(m[None], draw(t, 200)) for m, t in zip(maps[1:], truth[1:], strict=True)], UNIFORM
+    )
+    density = calibration.density(maps[:1], center_density(UNIFORM, (60, 80)))
+    assert density.sum().item() == pytest.approx(1)
+    assert st.metrics.kl(density, truth[:1]) < 0.02 < 0.5 < st.metrics.kl(maps[:1], truth[:1])
+
+
+def gaze_model(weights=None):
+    knots = torch.tensor([3.0, 10, 30, 90])
+    names = term_names(["red", "green", "blue"], knots)
+    values = torch.tensor([(weights or {}).get(name, 0.0) for name in names], dtype=torch.float64)
+    return GazeModel(
+        [torch.nn.Identity()], torch.eye(3, 4), UNIFORM, knots, values, 9 * torch.eye(len(names)).double(), 32
+    ), names
+
+
+def test_adapting_recovers_an_observers_weights_from_sampled_scanpaths(tmp_path, device):
+    planted = {"red": 2.0, "blue": -1.0, "rightward": 0.5, "length 10–30 px": -2.0}
+    (truth, names), population = gaze_model(planted), gaze_model()[0].to(device)
+    images = torch.rand(10, 3, 24, 32, device=device).repeat_interleave(2, 2).repeat_interleave(2, 3)
+    scenes = population.scenes(images)
+    paths = [truth.to(device).sample(scene, 300, seed=seed)[0] for seed, scene in enumerate(scenes)]
+    personal = population.adapt(scenes, paths)
+    errors = (personal.weights - truth.weights) / personal.covariance.diagonal().sqrt()
+    assert errors.abs().max() < 3.5
+    assert personal.weights[names.index("red")].item() == pytest.approx(2, abs=0.25)
+    assert not population.weights.any()
+    personal.save(tmp_path / "one.safetensors")
+    loaded, gaze = GazeModel.load(tmp_path / "one.safetensors", [torch.nn.Identity()]), torch.tensor([[5.0, 9]])
+    log_density = loaded.log_density(images[:1].requires_grad_(), gaze)
+    torch.testing.assert_close(log_density, personal.log_density(images[:1], gaze))
+    assert log_density.exp().sum().item() == pytest.approx(1, abs=1e-4)
+    assert log_density.requires_grad
+
+
+def test_the_population_spread_leaves_out_estimation_noise():
+    spread = torch.tensor([1.0, 0.5, 0, 0], dtype=torch.float64)
+    estimates = spread * torch.randn(300, 4) + 0.5 * torch.randn(300, 4)
+    found = population_spread([Belief(mean, 0.25 * torch.eye(4).double()) for mean in estimates])
+    torch.testing.assert_close(found.diagonal(), spread**2, atol=0.15, rtol=0.15)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.stats
+import torch
+
+import saliency_torch as st
+from saliency_torch.models import ExactFit, RingModel, SampledFit
+from saliency_torch.models.ring_fits import Problem
+from saliency_torch.models.ring_sums import RingSums
+from saliency_torch.models.rings import ring_edges
+
+EDGES = torch.tensor([4.0, 9.0])
+
+
+@pytest.fixture
+def case(device):
+    """Sums for an image whose pixels are the cells, and each saccade's full design matrix."""
+    features = st.ops.unit_range(torch.rand(3, 15, 20))
+    starts, ends = torch.rand(2, 40, 2) * torch.tensor([20, 15])
+    ends = ends.floor() + 0.5
+    on_device = (x.to(device) for x in (starts, ends, torch.arange(40) // 10, EDGES))
+    sums = RingSums.of_image(features.to(device), (15, 20), *on_device, 2, torch.Generator())
+    centres = np.indices((15, 20))[::-1].reshape(2, -1).T + 0.5
+    rings = np.digitize(np.linalg.norm(centres - starts.numpy()[:, None], axis=2), EDGES)
+    values = np.c_[features.flatten(1).T, np.ones(300)]
+    designs = (np.eye(3)[rings][..., None] * values[:, None]).reshape(40, 300, 12)
+    return features, starts, ends, sums, designs, (ends[:, 1].long() * 20 + ends[:, 0].long()).numpy()
+
+
+def solve(fit, sums):
+    device = sums.moments.device
+    basis = torch.eye(12, dtype=torch.float64, device=device)[:, torch.arange(12) % 4 < 3]
+    return (fit.solve(sums, [Problem(torch.arange(40, device=device), basis)]) @ basis)[0].cpu().numpy()
+
+
+def test_the_exact_fit_is_least_squares_on_every_centred_cell(case):
+    *_, sums, designs, landings = case
+    centred = (designs - designs.mean(1, keepdims=True))[..., np.arange(12) % 4 < 3]
+    expected = scipy.optimize.nnls(centred.reshape(-1, 9), 300 * np.eye(300)[landings].ravel())[0]
+    np.testing.assert_allclose(solve(ExactFit(), sums), expected, atol=1e-3)
+
+
+def test_the_sampled_fit_is_the_papers_least_squares(case):
+    *_, sums, designs, landings = case
+    samples = sums.design(torch.arange(40)).cpu().numpy()
+    np.testing.assert_allclose(samples[:, 0], designs[np.arange(40), landings], atol=1e-6)
+    cells = np.abs(samples[:, 1:, None] - designs[:, None]).max(-1).argmin(-1)
+    assert all(not set(cells[rows].ravel()) & set(landings[rows]) for rows in np.arange(40).reshape(4, 10))
+    expected = scipy.optimize.nnls(samples.reshape(-1, 12)[:, np.arange(12) % 4 < 3], np.tile([1, 0, 0], 40))[0]
+    np.testing.assert_allclose(solve(SampledFit(2), sums), expected, atol=1e-4)
+
+
+def test_nss_from_sums_equals_nss_of_the_models_maps(case, device):
+    features, starts, ends, sums, *_ = case
+    weights = torch.rand(3, 3)
+    maps = RingModel([torch.nn.Identity()], EDGES, weights, cells=20)(features.expand(40, -1, -1, -1), starts)
+    flat = torch.nn.functional.pad(weights, (0, 1)).view(1, -1).to(device, torch.float64)
+    ours = sums.nss(torch.arange(40, device=device), flat)[:, 0].float().cpu()
+    torch.testing.assert_close(ours, st.metrics.nss(maps, ends[:, None]), atol=1e-4, rtol=0)
+
+
+def test_rings_hold_equally_many_saccades():
+    lengths = torch.rand(600)
+    assert torch.bucketize(lengths, ring_edges(lengths, 6), right=True).bincount().tolist() == [100] * 6
+
+
+def test_saves_loads_and_is_differentiable(tmp_path):
+    layers = [st.GBVSFeatures("IO", (2,)), st.Liu((1, 0, 1), st.MultiscaleContrast(levels=2))]
+    model, image, gaze = (
+        RingModel(layers, EDGES, torch.rand(3, 3), 16),
+        torch.rand(1, 3, 30, 40),
+        torch.tensor([[9.0, 9]]),
+    )
+    model.save(tmp_path / "model.safetensors")
+    loaded = RingModel.load(tmp_path / "model.safetensors")
+    assert repr(loaded) == repr(model)
+    assert torch.equal(loaded(image, gaze), model(image, gaze))
+    gradients = torch.autograd.grad(loaded(image.requires_grad_(), gaze).sum(), (image, loaded.weights))
+    assert all(gradient.isfinite().all() and gradient.any() for gradient in gradients)
+
+
+def test_your_own_layers_are_passed_in_and_other_files_are_refused(tmp_path):
+    path = tmp_path / "model.safetensors"
+    RingModel([own := torch.nn.Conv2d(3, 2, 1)], EDGES, torch.rand(3, 2)).save(path)
+    with pytest.raises(ValueError, match="features="):
+        RingModel.load(path)
+    assert torch.equal(RingModel.load(path, [torch.nn.Conv2d(3, 2, 1)]).layers[0].weight, own.weight)
+    with pytest.raises(ValueError, match="expected a GazeModel"):
+        st.models.GazeModel.load(path)
+    torch.save({}, path)
+    with pytest.raises(ValueError, match="not a model"):
+        RingModel.load(path)

@@ -1,0 +1,139 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.stats
+import skimage.measure
+import torch
+from hypothesis import given
+from hypothesis import strategies as some
+
+import saliency_torch as st
+from saliency_torch.data import load_clarke
+from saliency_torch.objects import Regions, pool, proto_objects, regions, score_objects
+from saliency_torch.objects.scores import box_contrast, color_divergence
+from saliency_torch.objects.selection import area_under_curve, roc_curve, selection_intervals
+
+SIZE = (30, 40)
+
+
+def box(left, top, right, bottom):
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def inside(polygon):
+    centres = np.indices(SIZE)[::-1].reshape(2, -1).T + 0.5
+    return skimage.measure.points_in_poly(centres, polygon).reshape(SIZE)
+
+
+def mask_of(shape):
+    return Regions([[shape]], SIZE).paint(torch.ones(1, 1), 0)[0, 0].bool().numpy()
+
+
+@given(some.integers(0, 10**6), some.integers(3, 14))
+def test_any_polygon_covers_the_pixel_centres_inside_it(seed, corners):
+    first, second = np.random.default_rng(seed).uniform(-10, 50, (2, corners, 2))
+    if inside(first).any() and inside(second).any():
+        assert (mask_of(first) == inside(first)).all()
+        assert Regions([[[first, second]]], SIZE).areas.item() == (inside(first) | inside(second)).sum()
+        assert (mask_of(inside(first)) == inside(first)).all()
+
+
+def test_touching_tiny_and_outside_outlines():
+    keyhole = [(0, 0), (10, 0), (10, 10), (0, 10), (0, 0), (3, 3), (3, 7), (7, 7), (7, 3), (3, 3)]
+    halves = [(0, 0), (10, 0), (10, 10)], [(0, 0), (10, 10), (0, 10)]
+    found = Regions([[keyhole, *halves, box(5.1, 5.1, 5.3, 5.3), box(50, 50, 60, 60), box(-5, -5, 2, 3)], []], SIZE)
+    areas = found.areas[0].tolist()
+    assert (areas[0], areas[1] + areas[2], *areas[3:]) == (84, 100, 1, 0, 6)
+    assert found.mask.tolist() == [[True, True, True, True, False, True], [False] * 6]
+    assert found.boxes[0, 5].tolist() == [0, 0, 2, 3]
+    assert found.centroids[0, 5].tolist() == [1, 1.5]
+
+
+@pytest.mark.parametrize("piece", [50, 10**6])
+@pytest.mark.parametrize("how", ["max", "mean", "median", "sum", "mode"])
+def test_pooling_equals_numpys(how, piece, device, monkeypatch):
+    monkeypatch.setattr(regions, "_PIECE", piece)
+    rng = np.random.default_rng(0)
+    outlines = [[*rng.uniform(-5, 45, (4, 7, 2))], [], [box(90, 90, 99, 99), *rng.uniform(0, 30, (2, 5, 2))]]
+    maps = torch.randint(0, 12, (3, 1, *SIZE)).double() / 11 if how == "mode" else torch.randn(3, 1, *SIZE).double()
+    function = (lambda x: scipy.stats.mode(x).mode) if how == "mode" else getattr(np, how)
+    expected = np.zeros((3, 4))
+    for image, objects in enumerate(outlines):
+        for k, mask in enumerate(map(inside, objects)):
+            expected[image, k] = function(maps[image, 0].numpy()[mask]) if mask.any() else 0
+    found = Regions(outlines, SIZE, device)
+    np.testing.assert_allclose(
+        pool(maps.to(device), found, how).cpu(), expected, atol=1 / 256 if how == "mode" else 1e-9
+    )
+    if how != "mode":
+        assert torch.autograd.gradcheck(
+            lambda x: pool(x, found, how), maps.to(device).requires_grad_(), fast_mode=True, nondet_tol=1e-9
+        )
+
+
+def test_reproduces_the_authors_fixation_counts(real_data):
+    dataset, ours, theirs = load_clarke(real_data / "clarke"), [], []
+    trials = scipy.io.loadmat(real_data / "clarke/ObjNamingDataset.mat", simplify_cells=True)["Trial"]
+    for trial, stimulus, rows in zip(trials, dataset.stimuli, dataset.slices(dataset.fixations), strict=True):
+        found = Regions([[item["points"].astype(float) for item in trial["object"]]], stimulus.size)
+        ours += found.count_points(torch.tensor(dataset.fixations[["x", "y"]][rows].to_numpy())[None])[0].tolist()
+        theirs += [item["meanNfix"] for item in trial["object"]]
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.99
+
+
+def test_selection_follows_a_worked_example():
+    # Taken in order, the objects add 20%, 10% (the rest is already taken) and 60% of the image.
+    found = Regions([[box(0, 0, 2, 1), box(1, 0, 3, 1), box(3, 0, 9, 1)]], (1, 10))
+    points = torch.tensor([[[1.5, 0.5], [2.5, 0.5], [5.5, 0.5], [9.5, 0.5]]])
+    painted = found.paint(torch.tensor([[3.0, 2, 1]]))
+    free, stopped = selection_intervals(painted, points, 0.5)[0].unbind(1)
+    np.testing.assert_allclose(free, [[0, 0.2], [0.2, 0.3], [0.3, 0.9], [0.9, 1]], atol=1e-12)
+    np.testing.assert_allclose(stopped, [[0, 0.2], [0.2, 0.3], [0.3, 1], [0.3, 1]], atol=1e-12)
+    shares = torch.linspace(0, 1, 11, dtype=torch.float64)
+    assert np.trapezoid(roc_curve(stopped, shares), shares) == pytest.approx(area_under_curve(stopped).mean().item())
+    assert area_under_curve(free).mean().item() == pytest.approx(st.metrics.auc(painted, points).item())
+
+
+def test_box_contrast_and_colour_divergence_of_known_colours():
+    image = torch.zeros(1, 3, *SIZE)
+    image[:, 0, 10:20, 10:20] = 1
+    found = Regions([[box(10, 10, 20, 20), box(28, 10, 34, 20), box(0, 0, 40, 30)]], SIZE)
+    np.testing.assert_allclose(box_contrast(image, found), [[1, 0, 0]], atol=1e-3)
+    np.testing.assert_allclose(color_divergence(image[:, :1].long(), found, 2), np.log([[12, 12 / 11, 1]]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model", ["converted_max", "converted_mean", "converted_median", "liu", "liu_sum", "color_histogram", "center_bias"]
+)
+def test_the_red_object_at_the_centre_outranks_the_plain_one(model, device):
+    image = 0.4 + 0.02 * torch.rand(2, 3, 120, 160, device=device)
+    image[:, 0, 50:70, 70:90] = 1
+    scores, mask = score_objects(image, [[box(10, 10, 30, 30), box(70, 50, 90, 70)], [box(0, 0, 9, 9)]], model)
+    assert scores[0, 1] > scores[0, 0]
+    assert mask.tolist() == [[True, True], [True, False]]
+
+
+def test_the_first_proto_object_is_the_salient_patch():
+    images = torch.full((2, 3, 240, 320), 0.3)
+    images[0, 0, 60:100, 200:240] = 1
+    outlines, peaks = proto_objects(images)
+    torch.testing.assert_close(Regions(outlines, (240, 320)).centroids[0, 0], torch.tensor([220.0, 80]), atol=8, rtol=0)
+    assert peaks[0, 0] == 1
+    assert outlines[1] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_300_objects_at_4000_by_3000_stay_under_2_gb():
+    program = """
+import re, numpy as np, torch, saliency_torch as st
+rng, turn = np.random.default_rng(0), np.linspace(0, 6.2, 40)
+outlines = [rng.uniform(0, 3500, 2) + r * np.c_[np.cos(turn), np.sin(turn)] for r in [3000, *rng.uniform(5, 300, 299)]]
+regions, maps = st.objects.Regions([outlines], (3000, 4000)), torch.rand(1, 1, 3000, 4000)
+for how in ("max", "mean", "median", "mode"):
+    regions.paint(st.objects.pool(maps, regions, how))
+print(re.findall(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[0])
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 2e6

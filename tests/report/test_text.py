@@ -1,0 +1,35 @@
+"""Users' text stays text."""
+
+import base64
+import csv
+import io
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from saliency_torch.report import charts
+from saliency_torch.report.page import Report, Table
+from saliency_torch.report.spreadsheets import read_scores, to_csv
+
+NAMES = ["=1+1", "-2", "@a", "+b", " =c", "'d", "007", "NA", "<script>alert(1)</script>", "$\\x$ & 猫"]
+
+
+def test_csv_holds_no_formula_and_reads_back(tmp_path):
+    table = pd.DataFrame(
+        {"model": "m", "observer": NAMES, "image": NAMES, "metric": "nss", "value": -1.5, "fixations": 2}
+    )
+    (tmp_path / "scores.csv").write_bytes(content := to_csv(table))
+    rows = list(csv.DictReader(io.StringIO(content.decode())))
+    assert not any(row["observer"].lstrip()[0] in "=+-@" for row in rows)
+    assert {row["value"] for row in rows} == {"-1.5"}
+    pd.testing.assert_frame_equal(read_scores(tmp_path / "scores.csv"), table)
+
+
+def test_pages_and_charts_escape_names():
+    table = pd.DataFrame([[1.0] * len(NAMES), [2.0] * len(NAMES)], columns=NAMES)
+    figure = charts.chart(NAMES[8], NAMES[8], [charts.intervals(table, "x")], (6, 3))
+    svg = ElementTree.fromstring(base64.b64decode(figure.chart.partition(",")[2]))
+    assert set(NAMES) <= {element.text for element in svg.iter()}
+    page = Report(NAMES[8], NAMES, NAMES, [figure], [Table("", "", table)]).html({NAMES[8]: NAMES[8]})
+    assert "<script" not in page
+    assert "http" not in page.replace(figure.chart, "")

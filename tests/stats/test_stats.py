@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+import sklearn.datasets
+from statsmodels.multivariate.manova import MANOVA
+from statsmodels.stats.multitest import multipletests
+
+from saliency_torch.stats.multivariate import TooFewRows, group_difference, manova
+from saliency_torch.stats.paired import repeated_anova, t_test, tabulate, wilcoxon
+
+
+def test_manova_on_fishers_iris():
+    result = manova(sklearn.datasets.load_iris().data.reshape(3, 50, 4))
+    np.testing.assert_allclose(result.lambdas, [0.02343863, 0.77797337], rtol=1e-6)
+    np.testing.assert_allclose(result.chi2, [546.1153, 36.5297], rtol=1e-5)
+    np.testing.assert_allclose(result.distances, [89.8642, 179.3847, 17.2011], rtol=1e-5)
+    np.testing.assert_allclose(result.linkage()[:, 2], [17.2011, (89.8642 + 179.3847) / 2], rtol=1e-5)
+    assert (result.dimension, result.p_permutation) == (2, 0.001)
+
+
+def test_manova_equals_statsmodels_and_drops_useless_weights():
+    values = np.random.default_rng(0).normal(size=(6, 10, 5))
+    values[:, :, 0] += np.arange(6)[:, None]
+    design = np.c_[np.ones(60), np.eye(6).repeat(10, 0)[:, 1:]]
+    expected = MANOVA(values.reshape(60, 5), design).mv_test([("g", np.eye(6)[1:])])["g"]["stat"]
+    result = manova(np.dstack([values, 0 * values[..., :2], 2 * values[..., :1]]))
+    assert result.lambdas[0] == pytest.approx(expected.loc["Wilks' lambda", "Value"])
+    assert (result.variables, result.dimension) == (5, 1)
+    with pytest.raises(TooFewRows):
+        manova(values[:2, :3])
+
+
+def test_permutations_stay_within_blocks():
+    rng = np.random.default_rng(0)
+    p = [manova(rng.exponential(size=(5, 6, 3)) + 9 * rng.normal(size=(6, 3))).p_permutation for _ in range(40)]
+    assert scipy.stats.kstest(p, "uniform").pvalue > 0.01
+
+
+def test_group_difference_of_one_variable_is_an_anova():
+    values = np.random.default_rng(0).normal(size=(30, 1)) + np.repeat([0, 0, 0.8], 10)[:, None]
+    f, p, _ = group_difference(values, np.repeat(list("abc"), 10))
+    expected = scipy.stats.f_oneway(*values.reshape(3, 10))
+    assert f == pytest.approx(expected.statistic)
+    assert p == pytest.approx(expected.pvalue, abs=0.015)
+
+
+def test_paired_tests_equal_scipys():
+    rng = np.random.default_rng(0)
+    a, b = pd.Series(rng.normal(0.5, 1, 14), name="a"), pd.Series(rng.normal(size=14), name="b")
+    expected = scipy.stats.ttest_rel(a, b)
+    rows = [t_test(a, b[::-1]), repeated_anova(a, b), wilcoxon(a, b, "greater"), wilcoxon(a, b.mask(a.index == 0, a))]
+    exact = [
+        scipy.stats.wilcoxon(a, b, alternative="greater").pvalue,
+        scipy.stats.wilcoxon(a[1:], b[1:], method="exact").pvalue,
+    ]
+    table = tabulate([row | {"family": "all"} for row in rows])
+    np.testing.assert_allclose(table.p, [expected.pvalue, expected.pvalue, *exact])
+    np.testing.assert_allclose(table.statistic[:2], [expected.statistic, expected.statistic**2])
+    np.testing.assert_allclose(table.loc[0, ["ci_low", "ci_high"]].astype(float), expected.confidence_interval())
+    np.testing.assert_allclose(table.p_corrected, multipletests(table.p, method="holm")[1])
+
+
+@pytest.mark.parametrize("test", [t_test, wilcoxon, repeated_anova])
+def test_identical_and_too_few_pairs(test):
+    a = pd.Series([1.0, 2, 4], name="a")
+    assert test(a, a)["p"] == 1
+    assert "p" not in test(a[:2], 2 * a)
