@@ -72,12 +72,18 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", bare)
 
 
+def _spaced(name: str) -> str:
+    return name.strip().casefold().replace("_", " ")
+
+
 def find_column(header: Sequence[str], names: Sequence[str]) -> int | None:
     """The position of the first of `names` that is in `header`."""
     plain = [_plain(cell) for cell in header]
     for name in names:
-        exact = [i for i, cell in enumerate(header) if cell.strip() == name]
-        matches = exact or [i for i, cell in enumerate(plain) if cell and cell == _plain(name)]
+        matches = [i for i, cell in enumerate(plain) if cell and cell == _plain(name)]
+        # Data Viewer writes both TRIAL_INDEX and Trial_Index_, so the closest spelling wins.
+        for spelling in (_spaced, str.strip):
+            matches = [i for i in matches if spelling(header[i]) == spelling(name)] or matches
         if len(matches) > 1:
             raise ValueError(f"the columns {some_of([header[i] for i in matches])} share a name. Rename one.")
         if matches:

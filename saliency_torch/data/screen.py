@@ -64,7 +64,7 @@ def misfit(unit_points: np.ndarray) -> str | None:
     if off.mean() > 0.5 or (off.sum() >= 10 and off.mean() > 0.2):
         return f"{off.mean():.0%} of the fixations lie off their images"
     shifted = (after > 10 * before and middle.max() > 0.6) or (before > 10 * after and middle.min() < 0.4)
-    if off.sum() >= 20 and off.mean() > 0.04 and shifted:
+    if off.sum() >= 10 and off.mean() > 0.025 and shifted:
         return f"{off.mean():.0%} of the fixations lie off their images, nearly all towards one corner"
     if len(unit_points) >= 100 and (np.quantile(unit_points, 0.99, 0) < 0.6).all() and middle.max() < 0.33:
         return "the fixations reach only the top-left part of their images"

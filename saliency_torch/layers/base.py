@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from saliency_torch.ops.pieces import join, piece_length
@@ -18,6 +19,8 @@ def check_images(images: Tensor, channels: tuple[int, ...] | None = (3, 1)) -> N
         raise ValueError(f"expected images of shape (B, 3, H, W), got {tuple(images.shape)}")
     if not images.is_floating_point():
         raise ValueError(f"expected float images in 0–1, got {images.dtype}; divide 8-bit images by 255")
+    if torch.compiler.is_dynamo_compiling():
+        torch._dynamo.mark_static(images)  # Filters are built for one size, so each size gets its own graph.
 
 
 def require(condition: bool, expected: str, got: object) -> None:

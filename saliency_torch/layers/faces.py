@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, check_images, require, require_count
-from saliency_torch.ops.maps import fit_size, gaussians
+from saliency_torch.ops.maps import fit_size, gaussians, value_range
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import at_least_float32, no_autocast
 from saliency_torch.ops.resample import Size, resize, size_of
@@ -88,6 +88,7 @@ class FaceMap(Layer):
         height, width = size_of(pixels)
         output = detector.model(pixels.contiguous(memory_format=torch.channels_last))
         confidence = (output["conf"][..., 1] * output["iou"][..., 0].clamp(0, 1)).sqrt()
+        confidence *= value_range(images).amax((1, 2)) > 1e-4  # The network sees a face in a black image.
         anchors, scale = _anchors((height, width), images.device), images.new_tensor([width, height] * 2)
         # The few candidates go to the host together, since suppression is a loop over them.
         image, anchor = (confidence > self.threshold).nonzero(as_tuple=True)

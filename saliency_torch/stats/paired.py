@@ -72,7 +72,7 @@ def repeated_anova(a: pd.Series, b: pd.Series) -> Row:
 
     row, x, y, testable = _start("repeated-measures ANOVA", a, b)
     if testable:
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with warnings.catch_warnings(action="ignore"):  # pingouin calls pandas in deprecated ways.
             result = pingouin.rm_anova(pd.DataFrame({"a": x, "b": y}), correction=False, effsize="np2").iloc[0]
         row |= {"statistic": result["F"], "p": result["p_unc"], "note": f"F(1, {len(x) - 1})"}
         row |= {"effect_size": result["np2"], "effect_type": "partial eta²"}

@@ -109,7 +109,7 @@ def test_pymovements_events(images):
 
 def blank_images(folder, names):
     for name in names:
-        Image.new("RGB", (1920, 1080)).save(folder / f"{name.removesuffix('.jpeg')}.png")
+        Image.new("RGB", (2560, 1440)).save(folder / f"{name.removesuffix('.jpeg')}.png")
     return folder
 
 
@@ -122,7 +122,7 @@ def test_a_data_viewer_report_in_both_of_its_forms(real_data, tmp_path):
     first, second = (load_files(folder, file, **options) for file in (source, tmp_path / "report.xls"))
     pd.testing.assert_frame_equal(first.fixations, second.fixations)
     assert sorted(first.fixations.x) == sorted(
-        raw.CURRENT_FIX_X[raw.CURRENT_FIX_Y.between(0, 1080) & (raw.CURRENT_FIX_X >= 0)]
+        raw.CURRENT_FIX_X[raw.CURRENT_FIX_Y.between(0, 1440) & (raw.CURRENT_FIX_X >= 0)]
     )
     assert not set(first.saccades.x + first.saccades.y) & set(
         (raw.CURRENT_FIX_X + raw.CURRENT_FIX_Y)[raw.PREVIOUS_SAC_CONTAINS_BLINK.eq(True)]

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 
 import numpy as np
@@ -102,7 +104,10 @@ def test_real_coco_and_labelme_files(real_data):
     folder = real_data / "formats/labelme_json"
     dataset = load_files(folder, outlines=folder)
     assert dataset.log.dropped == {"Outlines with no area on the image (points, lines)": 3}
+    mask = json.loads((folder / "primitives.json").read_text())["shapes"][-1]["mask"]
     areas = regions_of(dataset, "primitives.jpg").areas[0]
     np.testing.assert_allclose(
-        areas[[0, 1, 4]], [100 * 100, np.pi * (30**2 + 41**2), 100**2 * 2 * (2**0.5 - 1)], rtol=0.02
+        areas[[0, 1, 4]],
+        [100 * 100, np.pi * (30**2 + 41**2), np.count_nonzero(Image.open(io.BytesIO(base64.b64decode(mask))))],
+        rtol=0.02,
     )

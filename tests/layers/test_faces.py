@@ -14,7 +14,7 @@ def astronaut():
 
 @pytest.mark.usefixtures("face_weights")
 def test_finds_kornias_faces(astronaut, device):
-    images = torch.cat([astronaut, torch.zeros_like(astronaut), astronaut.flip(3)])
+    images = torch.cat([astronaut, torch.rand_like(astronaut), astronaut.flip(3)])
     generator = torch.get_rng_state()
     boxes, mask = st.FaceMap().detect(images.to(device))
     assert torch.equal(generator, torch.get_rng_state())
@@ -25,8 +25,9 @@ def test_finds_kornias_faces(astronaut, device):
 
 
 @pytest.mark.usefixtures("face_weights")
-def test_large_and_tiny_images(astronaut):
-    large = st.FaceMap()(st.ops.resize(astronaut, (1536, 1536)))
+def test_large_tiny_and_black_images(astronaut):
+    assert not st.FaceMap()(0 * astronaut).any()
+    large = st.FaceMap(detect_px=512)(st.ops.resize(astronaut, (1536, 1536)))
     assert (st.ops.resize(large, (512, 512)) - st.FaceMap()(astronaut)).abs().max() < 0.25
     assert not st.FaceMap()(torch.rand(1, 3, 5, 7, dtype=torch.float64)).any()
 

@@ -47,5 +47,5 @@ def test_torralba_equals_the_distance_of_72_full_size_responses(photo, size, blu
 def test_torralba_sees_no_edge_where_borders_would_meet():
     image = torch.linspace(0.1, 0.9, 128).expand(1, 3, 96, 128) + 0.02 * torch.rand(1, 3, 96, 128)
     image[..., 40:50, 60:70] += 0.08
-    assert st.Torralba(wrap=True)(image)[0, 0, 45, 0] > 0.5
-    assert st.Torralba()(image)[0, 0, 45, 0] < 0.3
+    wrapped, seamless = (st.Torralba(wrap=wrap)(image)[0, 0, :, 0].mean() for wrap in (True, False))
+    assert wrapped > seamless + 0.1

@@ -36,14 +36,14 @@ def test_each_observer_is_predicted_from_the_others_only():
 
 
 def test_calibration_finds_the_link_and_a_zero_does_not_decide():
-    maps = st.ops.unit_range(st.ops.blur(torch.rand(41, 1, 60, 80), 4)).sub(0.3).relu()
+    maps = st.ops.unit_range(st.ops.blur(torch.rand(41, 1, 60, 80), 4)).sub(0.45).relu()
     truth = (maps / maps.mean((2, 3), keepdim=True)) ** 2 + 0.2
     calibration = Calibration.fit(
         [Example.of(m[None], draw(t, 200)) for m, t in zip(maps[1:], truth[1:], strict=True)], UNIFORM
     )
     density = calibration.density(maps[:1], center_density(UNIFORM, (60, 80)))
     assert density.sum().item() == pytest.approx(1)
-    assert st.metrics.kl(density, truth[:1]) < 0.02 < 0.5 < st.metrics.kl(maps[:1], truth[:1])
+    assert st.metrics.kl(density, truth[:1]) < 0.02 < 0.15 < st.metrics.kl(maps[:1], truth[:1])
 
 
 def gaze_model(weights=None):

@@ -31,7 +31,7 @@ def case(device):
 def solve(fit, sums):
     device = sums.moments.device
     basis = torch.eye(12, dtype=torch.float64, device=device)[:, torch.arange(12) % 4 < 3]
-    return (fit.solve(sums, [Problem(torch.arange(40, device=device), basis)]) @ basis)[0].cpu().numpy()
+    return (fit.solve(sums, [Problem(torch.arange(len(sums.moments), device=device), basis)]) @ basis)[0].cpu().numpy()
 
 
 def test_the_exact_fit_is_least_squares_on_every_centred_cell(case):
@@ -58,6 +58,15 @@ def test_nss_from_sums_equals_nss_of_the_models_maps(case, device):
     flat = torch.nn.functional.pad(weights, (0, 1)).view(1, -1).to(device, torch.float64)
     ours = sums.nss(torch.arange(40, device=device), flat)[:, 0].float().cpu()
     torch.testing.assert_close(ours, st.metrics.nss(maps, ends[:, None]), atol=1e-4, rtol=0)
+
+
+def test_the_exact_fit_recovers_the_weights_that_drew_the_saccades():
+    features, planted = st.ops.unit_range(torch.rand(3, 15, 20)), torch.tensor([[6.0, 0, 2], [1, 3, 0], [0, 0.5, 1]])
+    start, centres = torch.tensor([[8.0, 7]]), torch.tensor(np.indices((15, 20))[::-1].reshape(2, -1).T + 0.5).float()
+    pull = (planted[torch.bucketize((centres - start).norm(dim=1), EDGES, right=True)] * features.flatten(1).T).sum(1)
+    ends = centres[torch.multinomial(pull, 100_000, replacement=True)]
+    sums = RingSums.of_image(features, (15, 20), start.expand_as(ends), ends, None, EDGES, 0, None)
+    np.testing.assert_allclose(solve(ExactFit(), sums) * pull.mean().item(), planted.flatten(), atol=0.2)
 
 
 def test_rings_hold_equally_many_saccades():

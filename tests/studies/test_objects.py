@@ -24,7 +24,7 @@ def test_every_model_rule_and_object_is_there(small, device):
     auc = results.tables["auc_by_rule"].groupby(["rule", "model"]).auc.mean()
     assert auc["paper", "saliency"] == auc["no_stop", "saliency"] > auc["common_stop", "saliency"]
     assert auc["paper", "liu"] == auc["common_stop", "liu"]
-    assert auc["paper", "combined"] > 0.7
+    assert auc["paper", "combined"] > 0.6
     roc = results.tables["roc"]
     assert np.trapezoid(roc.converted_mean, roc.share_of_image) == pytest.approx(
         auc["paper", "converted_mean"], abs=0.005

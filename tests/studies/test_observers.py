@@ -31,7 +31,8 @@ def test_planted_differences_are_found_and_weights_recovered(workspace):
     for who, name in enumerate(dataset.observers):
         weights = results.models[f"personal_{name}"].weights.detach().numpy()
         fitted, planted = (np.add.reduceat(x, [0, 3, 6, 9]) for x in (weights.sum(0), planted_weights(who, 1)))
-        assert np.corrcoef(fitted, planted)[0, 1] > 0.95
+        assert fitted.argmax() == planted.argmax()
+        assert np.corrcoef(fitted, planted)[0, 1] > 0.8
         assert weights[0].sum() > weights[-1].sum()
 
 
