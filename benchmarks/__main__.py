@@ -107,18 +107,25 @@ def main(config: DictConfig) -> None:
         yield from [nnls_case(device)] if wanted("nnls") else []
         yield from [metrics_case(batches)] if wanted("metrics") else []
 
-    rates, peers, results = ceilings(device), {}, []
-    for case in cases():
-        results.append(_time(case, config, device, rates, peers))
-        print(f"{case.name}: {results[-1]['forward']['ms']:.4g} ms", flush=True)
-    peers_ms = {name: peer["ms"] for result in results for name, peer in result["peers"].items()}
-    commands = list(time_commands(config.osie, config.clarke, device, peers_ms)) if wanted("commands") else []
-
-    out, described = Path(config.out), machine(device)
+    out, described, rates = Path(config.out), machine(device), ceilings(device)
+    peers, results, commands = {}, [], []
     record = {"machine": described, "ceilings": rates, "settings": OmegaConf.to_container(config, resolve=True)}
-    (out / "results.json").write_text(json.dumps(record | {"cases": results, "commands": commands}, indent=1))
+
+    def keep(rows: list[dict[str, Any]], row: dict[str, Any]) -> None:
+        """Save as the run goes, so that one that is cut short is not lost."""
+        rows.append(row)
+        (out / "results.json").write_text(json.dumps(record | {"cases": results, "commands": commands}, indent=1))
+        print("Timed", next(iter(row.values())), flush=True)
+
+    for case in cases():
+        keep(results, _time(case, config, device, rates, peers))
+    peers_ms = {name: peer["ms"] for result in results for name, peer in result["peers"].items()}
+    for row in time_commands(config.osie, config.clarke, device, peers_ms) if wanted("commands") else ():
+        keep(commands, row)
+
     tables = [pd.DataFrame(rows) for rows in ([_row(result) for result in results], commands) if rows]
-    title = f"{described['gpu'] or described['cpu']}, {threads} threads, batch {len(batches[0])}, {config.size[1]}×{config.size[0]}"
+    count, _, height, width = batches[0].shape
+    title = f"{described['gpu'] or described['cpu']}, {threads} threads, batch {count}, {width}×{height}"
     text = "\n\n".join(
         [title, *(table.to_markdown(index=False, floatfmt=".4g").replace(" nan ", "     ") for table in tables)]
     )

@@ -23,7 +23,7 @@ from benchmarks.timing import Call
 
 @dataclass
 class Case:
-    """`peers` maps a name to its call and its items a call. `check` returns what was compared, the gap and its limit."""
+    """`peers` gives each peer's call and its items a call. `check` returns a measure, the gap and its limit."""
 
     name: str
     call: Call
@@ -131,7 +131,12 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
         check = same_map(
             lambda f=layer: f(first), lambda f=baseline, m=takes_mixture: f(photos[0], *([own_mixture()] if m else []))
         )
-        yield case(layer, 1, work, peers={"NumPy and OpenCV": on_photos(baseline)}, check=check)
+        peers = {"NumPy and OpenCV": on_photos(baseline)}
+        if isinstance(layer, st.Liu):
+            peers["the same, fitting every pixel"] = on_photos(
+                lambda x: baselines.liu(x, baselines.fit_colours(baselines.lab_pixels(x), 6))
+            )
+        yield case(layer, 1, work, peers=peers, check=check)
 
 
 def pretrained_cases(batches: list[Tensor], wanted: Callable[[str], bool]) -> Iterator[Case]:

@@ -1,6 +1,7 @@
 """Measuring time, memory and the machine."""
 
 import contextlib
+import ctypes
 import importlib.metadata
 import platform
 import re
@@ -27,6 +28,7 @@ def _watch_memory(device: torch.device) -> Callable[[], float | None]:
         held = torch.cuda.memory_allocated(device)
         return lambda: (torch.cuda.max_memory_allocated(device) - held) / 1e6
     with contextlib.suppress(OSError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # Memory that earlier cases freed would be reused unseen.
         Path("/proc/self/clear_refs").write_text("5")
         resident = _kilobytes("VmRSS")
         return lambda: (_kilobytes("VmHWM") - resident) / 1e3

@@ -23,6 +23,10 @@ _EXPECTED = (ValueError, OSError, ModuleNotFoundError, HydraException, OmegaConf
 log = logging.getLogger("saliency_torch")
 
 
+def _is_sweep() -> bool:
+    return HydraConfig.get().mode == RunMode.MULTIRUN
+
+
 def _flatten(node: Any, prefix: str) -> dict[str, Any]:
     if not isinstance(node, dict):
         return {prefix: node}
@@ -66,7 +70,7 @@ def _folder(config: DictConfig) -> Path:
     """The job's own folder; but the shards of a sweep share one."""
     runtime = HydraConfig.get()
     own = Path(runtime.runtime.output_dir)
-    if runtime.mode != RunMode.MULTIRUN or config.experiment.get("shards", 1) == 1:
+    if not _is_sweep() or config.experiment.get("shards", 1) == 1:
         return own
     with contextlib.suppress(OSError):
         own.rmdir()
@@ -95,7 +99,7 @@ def _run(config: DictConfig) -> float | None:
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(require_count("seed", config.seed, 0))
         cache = platformdirs.user_cache_path("saliency_torch") if config.cache == "auto" else config.cache or None
-        device = choose_device(config.device, HydraConfig.get().job.get("num", 0))
+        device = choose_device(config.device, HydraConfig.get().job.num if _is_sweep() else 0)
         available = {"workspace": Workspace(device, cache, config.progress), "seed": config.seed, "out": out}
         available |= {group: _build(config, group) for group in ("model", "fit") if group in groups}
         if "data" in groups:
@@ -122,7 +126,7 @@ def job(config: DictConfig) -> float | None:
     try:
         return _run(config)
     except _EXPECTED as error:
-        if HydraConfig.get().mode == RunMode.MULTIRUN:  # Hydra reports only a sweep's first failure.
+        if _is_sweep():  # Hydra reports only a sweep's first failure.
             log.error("Job %s failed: %s", HydraConfig.get().job.num, error)
         raise
     finally:

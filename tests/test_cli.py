@@ -86,6 +86,10 @@ def test_shards_and_a_killed_run_both_end_as_a_whole_run_does(run, tmp_path):
     maps = ["experiment=maps", "model=liu", "data.images=16", "device=cpu"]
     run(*maps, "out=whole")
     run("-m", *maps, "experiment.shard=range(3)", "experiment.shards=3", "out=shards")
+    run("-m", *maps, "experiment.shard=0,1", "experiment.shards=2", "experiment.to_cache=true", "cache=filled")
+    filled = set(contents(tmp_path / "filled"))
+    run(*maps[1:], "cache=filled")
+    assert len(set(contents(tmp_path / "filled")) - filled) == 1  # Only the baselines' scores are new.
     with subprocess.Popen([*COMMAND, *maps, "out=killed"], cwd=tmp_path) as process:
         while process.poll() is None and not list(tmp_path.glob("killed/maps/*.png")):
             time.sleep(0.005)

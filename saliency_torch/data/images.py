@@ -20,7 +20,8 @@ from saliency_torch.storage import PathLike
 
 MAX_PIXELS = 80_000_000
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class UnreadableImage(ValueError):

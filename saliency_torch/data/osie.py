@@ -15,6 +15,8 @@ from saliency_torch.data.outlines import read_outlines
 from saliency_torch.data.screen import Screen
 from saliency_torch.storage import PathLike
 
+_IMAGES_1301_TO_1700 = r"data/stimuli/(?!1300)(1[3-6]\d\d|1700)\.jpg"
+
 ARCHIVE = Archive(
     "osie",
     "NUS-VIP/predicting-human-gaze-beyond-pixels",
@@ -22,7 +24,7 @@ ARCHIVE = Archive(
     keep=("data/stimuli/", "data/eye/", "LICENSE"),
     checksums={
         r"data/eye/fixations\.mat": "2aab9133a407e4eff3f57ab5799872b162dbc77ca462c0391762eb5e67deadb9",
-        r"data/stimuli/(?!1300)(1[3-6]\d\d|1700)\.jpg": "ce3fa8c71070d55ded7a069d1d8f9e96da4da64c349003d8d4df55a84a2edf04",
+        _IMAGES_1301_TO_1700: "ce3fa8c71070d55ded7a069d1d8f9e96da4da64c349003d8d4df55a84a2edf04",
     },
 )
 

@@ -40,7 +40,7 @@ def _load(name: str) -> Any:
         raise ModuleNotFoundError(
             'The deep model needs the transformers package. In the project\'s folder, run: pip install ".[deep]"'
         ) from error
-    options = {"use_safetensors": True, "trust_remote_code": False, "dtype": torch.float32}
+    options: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False, "dtype": torch.float32}
     try:
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
             return AutoModel.from_pretrained(name, **options).eval().requires_grad_(False)

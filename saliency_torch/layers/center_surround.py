@@ -106,7 +106,10 @@ class CenterSurroundHistogram(Layer):
 
         # Summing departures from the mean keeps a float32 integral image accurate.
         mean = histograms.mean((1, 2), keepdim=True)
-        integral = F.pad(histograms - mean, (0, 0, *(margin + 1, margin) * 2)).cumsum(1).cumsum(2)
+        integral = F.pad(histograms - mean, (0, 0, 1, 0, 1, 0)).cumsum(1).cumsum(2)
+        for dim in (2, 1):  # Repeating its edges clips every box to the grid.
+            padded = torch.arange(-margin, grid[dim - 1] + margin + 1, device=images.device)
+            integral = integral.index_select(dim, padded.clamp(0, grid[dim - 1]))
         twice_mean = 2 * mean
 
         def box_sums(rows: int, columns: int) -> Tensor:

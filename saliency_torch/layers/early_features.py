@@ -18,7 +18,7 @@ from saliency_torch.layers.base import require
 from saliency_torch.ops.color import mix_channels
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.maps import fade_border
-from saliency_torch.ops.resample import Size, halve, size_of
+from saliency_torch.ops.resample import Size, resample, size_of
 from saliency_torch.ops.spectra import pad_for_convolution
 
 MAPS_PER_CHANNEL = {"D": 3, "C": 2, "I": 1, "O": 4}
@@ -112,10 +112,12 @@ def early_features(images: Tensor, channels: str, levels: Iterable[int]) -> tupl
     The second result is `(B, maps, 1, 1)`: 0 for the colour maps of a grey image, which the
     toolbox leaves out, and otherwise 1.
     """
-    parts, done, features = [images, images.amax(1, keepdim=True)], 0, []
+    parts, done = [images, images.amax(1, keepdim=True)], 0
+    features: list[Tensor] = []
     for level in levels:
-        times = _halvings(size_of(parts[0]), level - done)
-        planes = torch.cat([halve(part, times) for part in parts], 1)
+        steps = (("halve", None),) * _halvings(size_of(parts[0]), level - done)
+        # Joined only after the first pass, which spares a copy at full size.
+        planes = resample(torch.cat([resample(part, steps, ()) for part in parts], 1), (), steps)
         if not features:
             has_colour = (planes[:, :3] - planes[:, 3:]).amin((1, 2, 3), keepdim=True) < -FLAT_BELOW
         parts, done = [planes], level

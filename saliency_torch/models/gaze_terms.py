@@ -1,5 +1,6 @@
 """The terms of the gaze model: what each place offers, and what a saccade to it would be."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ INTERACTION_TERM = "long × first feature"
 
 def term_names(features: Sequence[str], edges_px: Tensor) -> list[str]:
     """A name for each weight."""
-    lengths = [f"length {low:.0f}–{high:.0f} px" for low, high in zip(edges_px, edges_px[1:], strict=False)]
+    lengths = [f"length {low:.0f}–{high:.0f} px" for low, high in itertools.pairwise(edges_px)]
     return [*POSITION_TERMS, *lengths, *SHAPE_TERMS, *features, INTERACTION_TERM]
 
 

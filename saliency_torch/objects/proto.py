@@ -35,7 +35,8 @@ def proto_objects(images: Tensor, count: int = 25) -> tuple[list[list[Shape]], T
     peaks = (masters * (masters == F.max_pool2d(masters, 3, 1, 1)))[:, 0].cpu().numpy()
     outlines, scores = [], []
     for heights, maps in zip(peaks, features, strict=True):
-        shapes, values = [], []
+        shapes: list[Shape] = []
+        values = []
         while len(shapes) < require_count("count", count) and heights.max() > 0:
             peak = np.unravel_index(heights.argmax(), heights.shape)
             winner = maps[maps[:, peak[0], peak[1]].argmax()]

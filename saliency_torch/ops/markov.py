@@ -27,16 +27,22 @@ def _falloff(n: int, sigma: float) -> np.ndarray:
 def _sum_row_pairs(values: Tensor, grad: Tensor | None, down: Tensor, across: Tensor) -> Tensor:
     """`_pair_sums` in plain torch. Each pair of rows is visited once and serves both of them."""
     count, height, width = values.shape
-    f, g = (x.permute(2, 1, 0).reshape(width, -1) for x in (values, values if grad is None else grad))
+    # The maps are split into two leading groups, so that two threads each keep their own in cache.
+    groups = 2 - count % 2
+    each = count // groups
+    f, g = (
+        x.reshape(groups, each, height, width).transpose(1, 3).flatten(2)
+        for x in (values, values if grad is None else grad)
+    )
     sums = torch.zeros_like(f)
-    for distance, weights in enumerate((down[0, :, None, None] * across)[:, :, None]):
-        upper, lower = slice((height - distance) * count), slice(distance * count, None)
-        terms = f[:, None, upper] - f[None, :, lower]
-        terms = terms.abs_() if grad is None else terms.sign_().mul_(g[:, None, upper] + g[None, :, lower])
-        sums[:, upper] += matmul(weights, terms)[:, 0]
+    for distance, weights in enumerate((down[0, :, None, None] * across)[..., None]):
+        upper, lower = slice((height - distance) * each), slice(distance * each, None)
+        terms = f[:, :, None, upper] - f[:, None, :, lower]
+        terms = terms.abs_() if grad is None else terms.sign_().mul_(g[:, :, None, upper] + g[:, None, :, lower])
+        sums[..., upper].add_(terms.mul_(weights).sum(2))
         if distance:
-            sums[:, lower].add_(matmul(weights, terms.transpose(0, 1))[:, 0], alpha=1 if grad is None else -1)
-    return sums.view(width, height, count).permute(2, 1, 0).contiguous()
+            sums[..., lower].add_(terms.sum(1), alpha=1 if grad is None else -1)
+    return sums.view(groups, width, height, each).transpose(1, 3).reshape(values.shape)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
@@ -12,7 +13,7 @@ from saliency_torch.ops.taps import Step, compose
 
 Size = tuple[int, int]
 
-_BLOCK = 96
+_BLOCK = 64
 """Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
 
 
@@ -86,14 +87,17 @@ def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
     >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
     torch.Size([3, 6, 8])
     """
+    if kernel == "linear" and size != size_of(x) and size[0] >= x.shape[-2] and size[1] >= x.shape[-1]:
+        # Growing needs no antialiasing, and torch's own kernel does it in one pass.
+        planes = x.reshape(1, -1, *x.shape[-2:])
+        return F.interpolate(planes, size, mode="bilinear").view(*x.shape[:-2], *size)
     rows, columns = (((kernel, m),) if m != n else () for m, n in zip(size, size_of(x), strict=True))
     return resample(x, rows, columns, grows=size[0] > x.shape[-2])
 
 
-def halve(x: Tensor, times: int = 1) -> Tensor:
-    """Go `times` levels down a Gaussian pyramid of `(..., H, W)`. Odd sides are rounded down."""
-    steps = (("halve", None),) * times
-    return resample(x, steps, steps)
+def halve(x: Tensor) -> Tensor:
+    """Go one level down a Gaussian pyramid of `(..., H, W)`. Odd sides are rounded down."""
+    return resample(x, (("halve", None),), (("halve", None),))
 
 
 def blur(x: Tensor, sigma_px: float, cut: float = 3.0) -> Tensor:

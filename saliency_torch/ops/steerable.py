@@ -24,7 +24,8 @@ def _response(size: Size, scales: int, orientations: int, level: int, mirrored: 
         k = torch.arange(count, dtype=torch.float64) * (-1 if mirrored else 1)
         axes.append((2 * ((k + m // 2) % m - m // 2) - conventional * (n % 2)) / n)
     y, x = axes[0][:, None], axes[1]
-    radius = torch.hypot(x, y)
+    radius = (x.square() + y.square()).sqrt_()
+    inverse = radius.clamp(min=1e-30).reciprocal_()
     if conventional:
         radius[0, 0] = torch.hypot(x[0] - 2 / size[1], y[0, 0])
     octave = radius.log2()
@@ -40,7 +41,11 @@ def _response(size: Size, scales: int, orientations: int, level: int, mirrored: 
     order = orientations - 1
     gain = math.sqrt(4**order / (orientations * math.comb(2 * order, order)))
     angles = torch.arange(orientations, dtype=torch.float64)[:, None, None] * math.pi / orientations
-    return gain * low_pass * high_pass(level + 1) * torch.cos(torch.atan2(y, x) - angles) ** order
+    cosines = (x * angles.cos() + y * angles.sin()).mul_(inverse)
+    bands = (gain * low_pass * high_pass(level + 1)).repeat(orientations, 1, 1)
+    for _ in range(order):  # Many times faster than `pow`, which matters when every image has its own size.
+        bands.mul_(cosines)
+    return bands
 
 
 @constant
@@ -50,5 +55,7 @@ def steerable_filters(size: Size, scales: int, orientations: int, level: int) ->
     `level` −1 is the high-pass residual and `scales` the low-pass one. The others are oriented.
     """
     order = orientations - 1 if 0 <= level < scales else 0
-    direct, mirror = (_response(size, scales, orientations, level, mirrored) for mirrored in (False, True))
-    return (direct + (-1) ** order * mirror) * ((-1j) ** (order % 4) / 2)
+    response = _response(size, scales, orientations, level, mirrored=False)
+    if size[0] % 2 or size[1] % 2:  # Only then do a frequency and its negative differ by more than a sign.
+        response = response.add_(_response(size, scales, orientations, level, mirrored=True), alpha=(-1) ** order) / 2
+    return response * (-1j) ** (order % 4)

@@ -90,13 +90,14 @@ def intervals(table: pd.DataFrame, label: str, dots: bool = False) -> Draw:
 def heatmap(
     table: pd.DataFrame, title: str, label: str, limit: float, signed: bool = False, x: str = "", y: str = ""
 ) -> Draw:
-    """A table as colours, from 0 or −`limit` to `limit`. An empty `label` leaves the colour bar out."""
+    """A table as colours, on a square-root scale from 0 to `limit`, or if `signed` a linear one from −`limit`."""
 
     def draw(axes: Any) -> None:
-        colours, top = "RdBu_r" if signed else "viridis", limit or 1
-        image = axes.imshow(
-            table.to_numpy(float), colours, vmin=-top * signed, vmax=top, aspect="auto", interpolation="none"
-        )
+        from matplotlib.colors import Normalize, PowerNorm
+
+        # On a linear scale the innermost ring's weights would leave all the others black.
+        colours, scale = ("RdBu_r", Normalize(-limit, limit)) if signed else ("viridis", PowerNorm(0.5, 0, limit or 1))
+        image = axes.imshow(table.to_numpy(float), colours, scale, aspect="auto", interpolation="none")
         axes.set(title=title, xlabel=x, ylabel=y)
         for axis, names in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
             step = math.ceil(len(names) / 64)
@@ -104,8 +105,7 @@ def heatmap(
         if max(len(str(name)) for name in table.columns) > 3 or len(table.columns) > 36:
             axes.tick_params("x", labelrotation=90)
         axes.tick_params(length=0, labelsize=8)
-        if label:
-            axes.figure.colorbar(image, ax=axes, label=label)
+        axes.figure.colorbar(image, ax=axes, label=label)
 
     return draw
 

@@ -72,7 +72,7 @@ def _findings(mean: pd.DataFrame, tests: pd.DataFrame, correlations: pd.DataFram
     human = f", where the other observers reach {paper.human:.1f}%" if "human" in paper else ""
     findings.append(
         f"Gaussians on the objects' centres (object_overlay) give {paper.object_overlay:.1f}%. A map learned from "
-        f"object, pixel and centre evidence (combined) gives {paper.combined:.1f}% on images that it has not seen{human}."
+        f"object, pixel and centre evidence (combined) gives {paper.combined:.1f}% on unseen images{human}."
     )
     if pd.notna(agreement := correlations.converted_mean.get("center_bias")):
         findings.append(f"The rankings by center_bias and converted_mean correlate at {agreement:.2f} on average.")

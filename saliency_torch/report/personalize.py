@@ -40,7 +40,8 @@ def _findings(
     if reliability.reliability.notna().any():
         top = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in reliability.head(3).itertuples())
         findings.append(
-            f"The weights' median split-half reliability is {reliability.reliability.median():.2f}. The most reliable: {top}."
+            f"The weights' median split-half reliability is {reliability.reliability.median():.2f}. "
+            f"The most reliable: {top}."
         )
     return findings
 

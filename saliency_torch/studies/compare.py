@@ -19,14 +19,18 @@ from saliency_torch.storage import PathLike
 from saliency_torch.studies.record import is_done, read_record
 from saliency_torch.studies.results import Results, means_by
 
+_LISTED = ["run", "status", "metric", "value"]
 _ALL_PAIRS_UP_TO = 12
 """With more entries than this, only the best is tested against the others."""
 
 
 def _find_records(runs: PathLike | Sequence[PathLike]) -> list[Path]:
-    places = [Path(str(place)).expanduser() for place in (runs if isinstance(runs, list | tuple) else [runs])]
-    folders = [Path(found) for place in places for found in ([place] if place.exists() else glob.glob(str(place)))]
-    return sorted({path for folder in folders for path in folder.rglob(RUN_RECORD)})
+    records: set[Path] = set()
+    for place in runs if isinstance(runs, list | tuple) else [runs]:
+        path = Path(str(place)).expanduser()
+        for folder in [path] if path.exists() else glob.glob(str(path)):  # noqa: PTH207
+            records.update(Path(folder).rglob(RUN_RECORD))
+    return sorted(records)
 
 
 def _read_run(path: Path, metric: str | None) -> dict[str, Any]:
@@ -44,7 +48,7 @@ def _read_run(path: Path, metric: str | None) -> dict[str, Any]:
             unit = "image" if run["settings"]["experiment"] in ("evaluate", "train") else "observer"
             table = means_by(read_scores(path.with_name("scores.csv")), unit, metric)
             run |= (
-                {"values": table[name], "metric": metric, "unit": unit}
+                {"values": table[name], "value": table[name].mean(), "metric": metric, "unit": unit}
                 if name in table
                 else {"status": f"has no {metric} scores"}
             )
@@ -88,7 +92,7 @@ def _board(runs: list[dict[str, Any]], title: str, report: Report) -> tuple[pd.D
     report.figures.append(
         charts.chart(title, caption, [charts.intervals(table, label)], (7, 0.9 + 0.25 * table.shape[1]))
     )
-    score, panels = pd.Series([run["values"].mean() for run in runs]), []
+    score, panels = pd.Series([run["value"] for run in runs]), []
     for name in swept:
         numbers = pd.to_numeric(settings[name], errors="coerce")
         keys = numbers if numbers.count() == settings[name].count() else settings[name].map(charts.short, "ignore")
@@ -126,19 +130,13 @@ def compare(runs: PathLike | Sequence[PathLike], metric: str | None = None) -> R
         rows += tests
     if any(run["settings"].get("data") == "simulated" for run in found):
         report.notices.append("Runs with data=simulated say nothing about people.")
-    listed = pd.DataFrame([
-        {"run": run["run"], "status": run["status"], "metric": run.get("metric"), "value": run["values"].mean() if "values" in run else None}
-        | run["settings"]
-        for run in found
-    ])  # fmt: skip
+    listed = pd.DataFrame([{key: run.get(key) for key in _LISTED} | run["settings"] for run in found])
     failed = listed[listed.status != "done"]
     report.findings.append(f"{len(listed) - len(failed)} of {len(listed)} runs finished.")
     report.findings += [f"{row.run}: {row.status}" for row in failed.itertuples()]
     leaderboard, tested = pd.concat(boards, ignore_index=True), tabulate(rows)
     report.tables.append(Table("Leaderboard", "Runs that differ only in seed are averaged.", leaderboard))
     report.add_tests(tested, "Paired over the images or observers that both runs scored.")
-    swept = _swept(listed.iloc[:, 4:].map(str, "ignore"))
-    report.data.append(
-        Table("Runs", "runs.csv has every setting.", listed[["run", "status", "metric", "value", *swept]])
-    )
+    swept = _swept(listed.drop(columns=_LISTED).map(str, "ignore"))
+    report.data.append(Table("Runs", "runs.csv has every setting.", listed[[*_LISTED, *swept]]))
     return Results(report, {"leaderboard": leaderboard, "tests": tested, "runs": listed})

@@ -38,7 +38,8 @@ def inspect_data(dataset: Dataset, shown: int = 12) -> Results:
     counts = ", ".join(f"{what[0].lower()}{what[1:]}: {count:,}" for what, count in dataset.summary().items())
     report.findings = [f"Read: {counts}.", *(f"Left out: {what}: {n:,}." for what, n in dataset.log.dropped.items())]
     report.findings += dataset.log.notes
-    drawn, rows = [], dataset.slices(fixations)
+    drawn: list[tuple[str, Any]] = []
+    rows = dataset.slices(fixations)
     for image in np.unique(np.linspace(0, len(rows) - 1, require_count("shown", shown)).round().astype(int)):
         stimulus, own = dataset.stimuli[image], fixations[rows[image]]
         picture, outlines = pictures.thumbnail(stimulus), dataset.outlines.get(stimulus.name, [])

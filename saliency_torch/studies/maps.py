@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from saliency_torch.data.assemble import keep_readable
 from saliency_torch.data.cache import layer_key
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.images import Stimulus, in_threads
 from saliency_torch.data.map_folder import MapFolder
 from saliency_torch.data.paths import without_suffix
 from saliency_torch.data.workspace import Model, Workspace, one_map
+from saliency_torch.layers import DeepSaliency, Layer
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.ops.color import luma
 from saliency_torch.report.pictures import overlay, to_bytes
@@ -42,6 +44,7 @@ def write_maps(
     workspace: Workspace | None = None,
     overlays: bool = True,
     arrays: bool = False,
+    to_cache: bool = False,
     shard: int = 0,
     shards: int = 1,
 ) -> None:
@@ -52,11 +55,22 @@ def write_maps(
     Args:
         overlays: also write `overlays/NAME.jpg`.
         arrays: also write the float32 map as `arrays/NAME.npy`.
+        to_cache: write nothing below `out`, and put the maps in the workspace's cache.
         shard, shards: do only every `shards`-th image, from image `shard`.
     """
     require(shard in range(require_count("shards", shards)), f"a shard from 0 to {shards - 1}", shard)
     workspace, names = workspace or Workspace(), output_names(dataset.stimuli)
     key = None if isinstance(model, MapFolder) else layer_key(model)
+    if to_cache:
+        require(
+            key is not None, "a model that is a saliency_torch Layer, since others are not cached", type(model).__name__
+        )
+        readable = keep_readable(dataset.stimuli[shard::shards], dataset.log)
+        if isinstance(model, DeepSaliency):
+            workspace.reader(model.features, readable, cells=None)
+        elif isinstance(model, Layer):
+            workspace.reader(model, readable)
+        return
     suffixes = {"maps": "png"} | ({"overlays": "jpg"} if overlays else {}) | ({"arrays": "npy"} if arrays else {})
 
     def paths(stimulus: Stimulus) -> dict[str, Path]:

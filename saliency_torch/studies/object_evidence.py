@@ -57,7 +57,7 @@ def _planes(regions: Regions, scores: dict[str, Tensor], features: Tensor, pixel
 def gather_evidence(
     dataset: Dataset, pooled_maps: Iterator[Tensor] | None, workspace: Workspace, seed: int
 ) -> Iterator[Evidence]:
-    """Each image in turn. The converted models pool `pooled_maps`, or Torralba's. Without outlines, proto-objects stand in."""
+    """Each image in turn. The converted models pool `pooled_maps`, or else Torralba's."""
     liu, colours, stimuli = Liu(), ColorLabels(), dataset.stimuli
     layers = Torralba(), liu.contrast, liu.color_distribution, colours
     streams = [workspace.maps(layer, stimuli) for layer in layers]

@@ -27,7 +27,8 @@ class Features:
 
 
 def _name_features(layers: Sequence[nn.Module], counts: Sequence[int]) -> tuple[list[str], np.ndarray]:
-    names, kinds = [], []
+    names: list[str] = []
+    kinds = []
     for layer, count in zip(layers, counts, strict=True):
         own, plain = getattr(layer, "channel_names", None), model_name(layer)
         names += own or [plain + (str(i + 1) if count > 1 else "") for i in range(count)]
@@ -57,7 +58,7 @@ def sum_saccades(
                 )
             )
     names, kinds = _name_features(layers, [len(layer_planes) for layer_planes in planes])
-    has_face = (torch.stack(peaks).cpu().numpy()[:, kinds == "face"] > 0).any(1)
+    has_face = torch.stack(peaks).cpu().numpy()[:, kinds == "face"].sum(1) > 0
     return RingSums.concatenate(parts), Features(names, kinds, has_face)
 
 

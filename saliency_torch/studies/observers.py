@@ -202,7 +202,8 @@ def study_observers(
     manovas: dict[str, Manova] = {}
     if len(complete) < 2:
         skipped.append(
-            f"The MANOVA and dendrograms need two observers with {MIN_SUBSET_SACCADES} saccades in each of {subsets} subsets of the images."
+            f"The MANOVA and dendrograms need two observers with {MIN_SUBSET_SACCADES} saccades in each "
+            f"of {subsets} subsets of the images."
         )
     else:
         by_subset = np.array([[arrays["subset", who, subset] for subset in range(subsets)] for who in complete])
@@ -228,7 +229,7 @@ def study_observers(
         ],
         columns=["model", "observer", "ring", "from_px", "to_px", "feature", "weight"],
     )
-    tests, report = tabulate(rows), Report.about("Do observers look differently?", dataset)
+    tests, report = tabulate(rows), Report.about("How observers differ", dataset)
     describe_observers(report, nss, tests, table, manovas, [dataset.observers[who] for who in complete], alpha, skipped)
     report.notes.append(
         f"{training.image.nunique()} images trained the models, and {test.image.nunique()} others tested them."

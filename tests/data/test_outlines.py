@@ -28,7 +28,8 @@ def labelme(**shape):
 
 def coco(segmentation, width=80):
     return json.dumps({
-        "images": [{"id": 5, "file_name": "007.jpg", "height": 60, "width": width}], "categories": [{"id": 2, "name": "thé"}],
+        "images": [{"id": 5, "file_name": "007.jpg", "height": 60, "width": width}],
+        "categories": [{"id": 2, "name": "thé"}],
         "annotations": [{"image_id": 5, "category_id": 2, "segmentation": segmentation, "bbox": [10, 20, 30, 10]}],
     })  # fmt: skip
 

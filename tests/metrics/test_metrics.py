@@ -19,10 +19,18 @@ def case(device):
 
 def test_each_metric_equals_its_definition(case):
     maps, points, mask, others, others_mask, targets = case
-    ours = torch.stack([
-        metrics.nss(maps, points, mask), metrics.auc(maps, points, mask), metrics.sauc(maps, points, others, mask, others_mask),
-        metrics.ig(maps, points, targets, mask), metrics.cc(maps, targets), metrics.sim(maps, targets), metrics.kl(maps, targets),
-    ], 1)  # fmt: skip
+    ours = torch.stack(
+        [
+            metrics.nss(maps, points, mask),
+            metrics.auc(maps, points, mask),
+            metrics.sauc(maps, points, others, mask, others_mask),
+            metrics.ig(maps, points, targets, mask),
+            metrics.cc(maps, targets),
+            metrics.sim(maps, targets),
+            metrics.kl(maps, targets),
+        ],
+        1,
+    )
     for scores, *arrays in zip(ours.cpu().numpy(), *(x.cpu().numpy() for x in case), strict=True):
         (map_,), at, keep, elsewhere, keep_elsewhere, (target,) = arrays
         here, there = (tuple(p.astype(int).T[::-1]) for p in (at[keep], elsewhere[keep_elsewhere]))

@@ -8,8 +8,8 @@ import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
 from saliency_torch.studies.objects import study_objects
 
-MODELS = """saliency converted_max converted_mean converted_median converted_mode liu liu_sum color_histogram center_bias
-object_overlay proto_objects random_order smallest_first human combined"""
+MODELS = """saliency converted_max converted_mean converted_median converted_mode liu liu_sum color_histogram
+center_bias object_overlay proto_objects random_order smallest_first human combined"""
 
 
 @pytest.fixture(scope="module")
