@@ -6,12 +6,15 @@ import inspect
 import logging
 import os
 import random
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -19,6 +22,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 _GROUPS = ("experiment", "data", "model", "fit")
 _EXPECTED = (ValueError, OSError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
+
+_SHOW_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
 
 log = logging.getLogger("saliency_torch")
 
@@ -118,6 +123,23 @@ def _run(config: DictConfig) -> float | None:
     return float(results.headline.value) if results and results.headline else None
 
 
+def _message(error: Exception) -> str:
+    text = str(error).split("Config search path:")[0].strip()
+    text = re.sub(r"Could not override ('.*')\.\n.*", r"\1 is not a setting here. --cfg job lists the settings.", text)
+    return f"saliency-torch: {text}"
+
+
+def _quote_if_needed(argument: str) -> str:
+    """Hydra's grammar refuses a bare value with accents or brackets, which paths and column names often have."""
+    key, _, value = argument.partition("=")
+    if value and not key.startswith("-"):
+        try:
+            OverridesParser.create().parse_overrides([argument])
+        except HydraException:
+            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return argument
+
+
 @hydra.main("pkg://saliency_torch.conf", "config", version_base="1.3")
 def job(config: DictConfig) -> float | None:
     """Run one experiment, and return its headline score to Hydra's sweepers."""
@@ -128,6 +150,8 @@ def job(config: DictConfig) -> float | None:
     except _EXPECTED as error:
         if _is_sweep():  # Hydra reports only a sweep's first failure.
             log.error("Job %s failed: %s", HydraConfig.get().job.num, error)
+        elif not _SHOW_TRACEBACK:
+            sys.exit(_message(error))
         raise
     finally:
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
@@ -137,13 +161,15 @@ def job(config: DictConfig) -> float | None:
 
 def main() -> None:
     """Turn what a user can mend into one message. HYDRA_FULL_ERROR=1 shows the traceback."""
-    expected = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else _EXPECTED
+    sys.argv[1:] = map(_quote_if_needed, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and does not print.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         job()
-    except expected as error:
-        sys.exit(f"saliency-torch: {str(error).split('Config search path:')[0].strip()}")
+    except _EXPECTED as error:
+        if _SHOW_TRACEBACK:
+            raise
+        sys.exit(_message(error))
     except KeyboardInterrupt:
         sys.exit("saliency-torch: stopped. The same command resumes.")
 

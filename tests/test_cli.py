@@ -126,13 +126,16 @@ def test_a_run_that_cannot_write_resumes_to_the_same_result(run, tmp_path):
         ("device=cuda:99", "device=auto"),
         ("data=files", "data.images is needed"),
         ("data=osie data.root=nowhere", "data.root"),
+        ("data=files data.images=José(2)/[a]", "José(2)/[a] does not exist"),
         ("out=mine", "report.html exists"),
     ],
 )
 def test_a_mistake_gets_one_message(run, tmp_path, arguments, message):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/report.html").write_text("my own")
-    assert message in run(*arguments.split(), fails=True)
+    text = run(*arguments.split(), "progress=false", fails=True)
+    assert text.startswith("saliency-torch: ")
+    assert message in text
     assert (tmp_path / "mine/report.html").read_text() == "my own"
 
 

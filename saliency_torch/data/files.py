@@ -27,7 +27,9 @@ def add_groups(dataset: Dataset, source: PathLike | pd.DataFrame | None) -> Data
         table, _ = read_table(source if isinstance(source, pd.DataFrame) else Path(source), pick_group_columns)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
-    table = table.apply(to_text).drop_duplicates()
+    table = table.apply(to_text)
+    table["group"] = table.group.groupby(table.group.str.casefold()).transform("first")  # "Old" is "old".
+    table = table.drop_duplicates()
     table = table[table.group != ""]
     if (twice := table.observer.duplicated()).any():
         raise ValueError(f"{name}: row {twice.idxmax()} puts an observer in a second group. Keep one.")

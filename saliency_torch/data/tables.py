@@ -21,7 +21,7 @@ HEADER_ROWS = 100
 Picker = Callable[[Sequence[str]], dict[str, int]]
 """Given a header, the position of the column for each role. It raises `NotAHeader` for other rows."""
 
-_MISSING = ("", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_MISSING = ("", "inf", "-inf", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
 
 class NotAHeader(ValueError):
@@ -51,7 +51,7 @@ def _select(frame: pd.DataFrame, roles: dict[str, int]) -> pd.DataFrame:
 
 
 def _from_text(text: str, pick: Picker) -> tuple[pd.DataFrame, list[str]]:
-    stream = io.StringIO(text, newline=None)
+    stream = io.StringIO(text.replace("\0", ""), newline=None)
     lines = list(itertools.islice(stream, HEADER_ROWS))
     candidates = (
         (row, mark, line.split() if mark == r"\s+" else next(csv.reader([line], delimiter=mark, skipinitialspace=True)))
@@ -146,6 +146,7 @@ def _decimal_mark(text: pd.Series, name: str) -> str:
     if marked.empty:
         return "."
     could_be_thousands = marked.str.fullmatch(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+    could_be_thousands &= ~marked.str.contains(r"\..*,|,.*\.")
     if not could_be_thousands.all():
         return re.findall("[.,]", marked[~could_be_thousands].iloc[0])[-1]
     mark = re.findall("[.,]", marked.iloc[0])[0]
@@ -175,7 +176,7 @@ def to_numbers(column: pd.Series, name: str, decimal: str = "auto") -> np.ndarra
     mark = _decimal_mark(text, name) if decimal == "auto" else {"point": ".", "comma": ","}[decimal]
     group = f"[{',' if mark == '.' else '.'} '\u2019\u00a0\u202f]"
     number = rf"[-+]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
-    wrong = text[~text.str.fullmatch(number) & ~text.str.lower().isin(("inf", "-inf"))]
+    wrong = text[~text.str.fullmatch(number)]
     if len(wrong):
         raise ValueError(
             f"row {wrong.index[0]}, column {name!r}: {wrong.iloc[0][:40]!r} is not a number like the others. "

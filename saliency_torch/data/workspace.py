@@ -45,7 +45,7 @@ def model_name(model: Model) -> str:
     """A model's class name in snake case, as in `scores.csv`."""
     if isinstance(model, MapFolder):
         return Path(str(model.path)).resolve().name
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(model).__name__).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", type(model).__name__).lower()
     return "deep" if words == "deep_saliency" else words
 
 
@@ -76,6 +76,9 @@ class Workspace:
     ) -> Iterator[tuple[list[Stimulus], Tensor]]:
         """Runs of images of one size, on the device. Files that fail go to `unreadable`, if it is given."""
         on_gpu = self.device.type == "cuda"
+        copying, computing = (
+            (torch.cuda.Stream(self.device), torch.cuda.current_stream(self.device)) if on_gpu else (None, None)
+        )
 
         def decode(stimulus: Stimulus) -> tuple[Stimulus, Tensor | None]:
             try:
@@ -85,7 +88,12 @@ class Workspace:
                     raise
                 unreadable.append(str(error))
                 return stimulus, None
-            return stimulus, pixels.pin_memory() if on_gpu else pixels
+            if computing is not None:
+                # Only this thread waits for the copy, and on its own stream, so the GPU goes on computing.
+                with torch.cuda.stream(copying):
+                    pixels = pixels.to(self.device)
+                pixels.record_stream(computing)
+            return stimulus, pixels
 
         decoded = ((stimulus, pixels) for stimulus, pixels in in_threads(decode, stimuli) if pixels is not None)
         for (shape, _), run in itertools.groupby(decoded, lambda item: (item[1].shape, item[1].dtype)):

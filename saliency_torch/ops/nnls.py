@@ -55,7 +55,7 @@ def _solve(gram: Tensor, target: Tensor, tolerance: float, max_rounds: int) -> T
     x, rows = torch.zeros_like(target), torch.arange(len(target), device=target.device)
     for round_ in range(max_rounds):
         # Later rounds only free coordinates: single steps keep the descent monotone, so they end.
-        point = _solve_face(gram, target, _descend(gram, target, x[rows], 1 if round_ else 40))
+        point = _solve_face(gram, target, _descend(gram, target, x[rows], 1 if round_ else 80))
         x[rows] = point
         slope = _times(gram, point) - target
         violation = torch.where(point > 0, slope.abs(), -slope).amax(-1)

@@ -13,12 +13,12 @@ from saliency_torch.ops.taps import Step, compose
 
 Size = tuple[int, int]
 
-_BLOCK = 64
+_CPU_BLOCK, _GPU_BLOCK = 64, 144
 """Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
 
 
 @constant
-def _blocks(n: int, steps: tuple[Step, ...], transposed: bool) -> tuple[tuple[int, np.ndarray], ...]:
+def _blocks(n: int, steps: tuple[Step, ...], transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
     """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
     index, weight = compose(n, steps)
     rows, columns = np.repeat(np.arange(len(index)), index.shape[1]), index.ravel()
@@ -26,7 +26,7 @@ def _blocks(n: int, steps: tuple[Step, ...], transposed: bool) -> tuple[tuple[in
     if transposed:
         rows, columns, height, width = columns, rows, width, height
     blocks = []
-    for block in np.array_split(np.arange(height), max(1, min(width // _BLOCK, height // 8, 16))):
+    for block in np.array_split(np.arange(height), max(1, min(width // inputs, height // 8, 16))):
         inside = (rows >= block[0]) & (rows <= block[-1])
         start = int(columns[inside].min())
         span = int(columns[inside].max()) + 1 - start
@@ -38,7 +38,7 @@ def _blocks(n: int, steps: tuple[Step, ...], transposed: bool) -> tuple[tuple[in
 def _multiply(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
     """Filter `(N, H, W)` along `dim`, which is 1 or 2."""
     parts = []
-    for start, block in _blocks(x, n, steps, transposed):
+    for start, block in _blocks(x, n, steps, transposed, _GPU_BLOCK if x.is_cuda else _CPU_BLOCK):
         window = x.narrow(dim, start, block.shape[1])
         parts.append(matmul(block.expand(len(x), -1, -1), window) if dim == 1 else matmul(window, block.T))
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)

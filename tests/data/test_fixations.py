@@ -151,7 +151,7 @@ def test_titta(real_data, tmp_path):
 
 
 def test_groups(images, table):
-    groups = pd.DataFrame({"Participant": ["007", "7", "NA"], "Group": ["young", "old", "old"]})
+    groups = pd.DataFrame({"Participant": ["007", "7", "NA"], "Group": ["young", "old", "Old"]})
     assert load_files(images, table, observers=groups).groups == {"007": "young", "7": "old", "NA": "old"}
     with pytest.raises(ValueError, match="no group for '007'"):
         load_files(images, table, observers=groups[1:])
