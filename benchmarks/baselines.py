@@ -85,18 +85,23 @@ def center_surround(image: np.ndarray, cells: int = 50) -> np.ndarray:
     rows, columns = (round(side * cells / min(image.shape[:2])) for side in image.shape[:2])
     integral = cv2.integral(_cell_histograms(image, rows, columns, min(6, math.ceil(min(image.shape[:2]) / cells))))
 
-    def box(down: int, across: int) -> np.ndarray:
-        y, x = np.arange(rows), np.arange(columns)
-        strip = integral[np.minimum(y + down + 1, rows)] - integral[np.maximum(y - down, 0)]
-        return np.float32(strip[:, np.minimum(x + across + 1, columns)] - strip[:, np.maximum(x - across, 0)])
+    def box(y: slice, x: slice, down: int, across: int) -> np.ndarray:
+        strip = integral[y.start + down + 1 : y.stop + down + 1] - integral[y.start - down : y.stop - down]
+        return np.float32(
+            strip[:, x.start + across + 1 : x.stop + across + 1] - strip[:, x.start - across : x.stop - across]
+        )
 
     radii, distances = [], []
     for size, aspect in itertools.product((0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), (0.5, 0.75, 1, 1.5, 2)):
-        radii.append((int(size * cells / math.sqrt(aspect) / 2), int(size * cells * math.sqrt(aspect) / 2)))
-        inner = box(*radii[-1])
-        ring = box(*(max(r + 1, int((r + 0.5) * math.sqrt(2))) for r in radii[-1])) - inner
-        a, b = (h / h.sum(2, keepdims=True) for h in (inner, ring))
-        distances.append(((a - b) ** 2 / np.maximum(a + b, 1e-9)).sum(2) / 2)
+        own = int(size * cells / math.sqrt(aspect) / 2), int(size * cells * math.sqrt(aspect) / 2)
+        outer = [max(r + 1, int((r + 0.5) * math.sqrt(2))) for r in own]
+        y, x = slice(outer[0], rows - outer[0]), slice(outer[1], columns - outer[1])
+        if y.start < y.stop and x.start < x.stop:
+            inner = box(y, x, *own)
+            a, b = (h / h.sum(2, keepdims=True) for h in (inner, box(y, x, *outer) - inner))
+            radii.append(own)
+            distances.append(np.zeros((rows, columns), np.float32))
+            distances[-1][y, x] = ((a - b) ** 2 / np.maximum(a + b, 1e-9)).sum(2) / 2
     best, total = np.argmax(distances, 0), np.zeros((rows, columns), np.float32)
     for i, (down, across) in enumerate(radii):
         variance = (2 * down + 1) * (2 * across + 1) / 3

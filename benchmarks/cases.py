@@ -121,7 +121,7 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
     def own_mixture() -> Any:
         return baselines.as_sklearn(*st.Liu().fit(first))
 
-    boxes, colours = {"float32": 35 * 3350 * 64 * 12}, {"float64": 120 * pixels + 240 * 115_000}
+    boxes, colours = {"float32": 35_000 * 64 * 12 + 200 * 120_000}, {"float64": 120 * pixels + 240 * 115_000}
     for layer, work, baseline, takes_mixture in (
         (st.MultiscaleContrast(), {"float32": 45 * pixels}, baselines.multiscale_contrast, False),
         (st.CenterSurroundHistogram(), boxes, baselines.center_surround, False),

@@ -78,15 +78,16 @@ class FixationReader:
         rows = rows.drop(columns=[role for role in _NUMERIC[2:] if role in rows and rows[role].isna().all()])
         for role in {"onset", "duration"} & set(rows):
             rows[role] *= _MILLISECONDS[self.time_unit]
-        rows["image"] = rows.image.replace(".", "")
         if "observer" not in rows:
             log.note("A file with no observer column is taken as one observer, named after the file.")
             rows["observer"] = observer
+        may_be_samples = "onset" in rows and "duration" not in rows
         for role in ("observer",) if "event" in rows else ("observer", "image"):
             # Labels on the first row of each block only, as merged cells leave them, must not cost the rest.
             blank = (rows[role] == "") & rows.x.notna()
-            if blank.any() and (role == "observer" or (blank.mean() > 0.5 and "onset" not in rows)):
+            if blank.any() and (role == "observer" or (blank.mean() > 0.5 and not may_be_samples)):
                 raise ValueError(f"row {blank.idxmax()}, column {names[role]!r} is empty. Fill it in on every row.")
+        rows["image"] = rows.image.replace(".", "")
         log.drop("Rows with no image", (rows.image == "").sum())
         if {"order", "onset"} & set(rows) and "event_index" not in rows:
             repeated = rows.duplicated() & rows.x.notna()

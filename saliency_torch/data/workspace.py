@@ -98,10 +98,8 @@ class Workspace:
         decoded = ((stimulus, pixels) for stimulus, pixels in in_threads(decode, stimuli) if pixels is not None)
         for (shape, _), run in itertools.groupby(decoded, lambda item: (item[1].shape, item[1].dtype)):
             length = min(64, max(1, _BATCH_PIXELS[self.device.type] // (shape[0] * shape[1])))
-            while batch := [
-                (s, pixels.to(self.device, non_blocking=True)) for s, pixels in itertools.islice(run, length)
-            ]:
-                yield ([stimulus for stimulus, _ in batch], to_images(torch.stack([pixels for _, pixels in batch])))
+            while batch := list(itertools.islice(run, length)):
+                yield [stimulus for stimulus, _ in batch], to_images(torch.stack([pixels for _, pixels in batch]))
 
     @torch.no_grad()
     def apply(self, model: Model, stimuli: Sequence[Stimulus], images: Tensor, cells: int | None = 0) -> Tensor:

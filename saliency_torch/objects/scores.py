@@ -20,24 +20,35 @@ from saliency_torch.ops.resample import Size, size_of
 _BOX_CELLS, _BOX_CELL_PX, _BINS = 200, 4, 4
 
 
+def _outer_boxes(boxes: Tensor, size: Size) -> Tensor:
+    """Grow `(B, K, 4)` boxes about their centres until twice their area is on the image, by bisection."""
+    start, end = boxes.chunk(2, -1)
+    extent, sides = boxes.new_tensor(size[::-1]), end - start
+    low, high = torch.zeros_like(sides[..., :1]), torch.full_like(sides[..., :1], 4.0)
+    for _ in range(20):
+        growth = (low + high) / 2
+        outer = (start - growth * sides).clamp(min=0), (end + growth * sides).minimum(extent)
+        enough = (outer[1] - outer[0]).prod(-1, keepdim=True) > 2 * sides.prod(-1, keepdim=True)
+        low, high = torch.where(enough, low, growth), torch.where(enough, growth, high)
+    return torch.cat(outer, -1)
+
+
 def box_contrast(images: Tensor, regions: Regions) -> Tensor:
     """χ² between the RGB histograms of each object's box and of a surround of equal area.
 
-    The surround is cut off at the image's edge, and a box that fills the image gets 0.
+    At the image's edge the surround widens on the other sides. A box that fills the image gets 0.
     """
     size = size_of(images)
     grid = fit_size(size, min(_BOX_CELLS, max(size)))
     pixels = at_least_float32(images).expand(-1, 3, -1, -1)
     cells = cell_histograms(pixels, grid, min(_BOX_CELL_PX, -(-max(size) // max(grid))), _BINS)
-    start, end = regions.boxes.to(cells).chunk(2, -1)
-    half = torch.cat([end - start, (end - start) * math.sqrt(2)], 1) / 2
-    centre = ((start + end) / 2).repeat(1, 2, 1)
+    boxes = torch.cat([regions.boxes, _outer_boxes(regions.boxes, size)], 1).to(cells)
 
     def overlap(axis: int) -> Tensor:
         """The share of each row or column of cells that each box covers."""
         n = grid[1 - axis]
         edge = torch.arange(n, device=cells.device)
-        low, high = ((centre + sign * half)[..., axis, None] * (n / size[1 - axis]) for sign in (-1, 1))
+        low, high = (boxes[..., side + axis, None] * (n / size[1 - axis]) for side in (0, 2))
         return (high - edge).clamp(0, 1) - (low - edge).clamp(0, 1)
 
     strips = matmul(overlap(1), cells.flatten(2)).unflatten(2, (grid[1], -1))

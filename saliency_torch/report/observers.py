@@ -119,13 +119,14 @@ def describe_observers(
             charts.chart("Which observers are alike", "UPGMA of their weights (Fig. 9).", trees, size, 3)
         )
         rows = [
-            (kind, len(clustered), m.variables, m.dimension, m.lambdas[0], m.p[0], m.p_permutation)
+            (kind, len(clustered), m.variables, m.dimension, m.p_permutation, m.lambdas[0], m.dimension_chi2, m.p[0])
             for kind, m in manovas.items()
         ]
-        columns = ["features", "observers", "weights used", "d", "Wilks' Λ", "p (χ²)", "p (permutation)"]
+        columns = ["features", "observers", "weights used", "d", "p (permutation)", "Wilks' Λ", "d (χ²)", "p (χ²)"]
         caption = (
-            "The paper's Table 1. d is the dimension that the observers' means span, by the χ² test. Weights pile up "
-            "at zero and are far from normal, so trust the permutation p. Weights that are always zero are dropped."
+            "The paper's Table 1. d is the dimension that the observers' means span. The paper's χ² test alone finds "
+            "too many differences in weights that pile up at zero, so d is 0 unless the permutation test agrees. "
+            "Weights that are always zero are dropped."
         )
         report.tables.append(Table("MANOVA", caption, pd.DataFrame(rows, columns=columns)))
     report.add_tests(tests, "Paired over observers.")

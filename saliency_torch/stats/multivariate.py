@@ -21,7 +21,8 @@ class Manova:
 
     Attributes:
         lambdas, chi2, p: Wilks' Λ and Bartlett's test that the group means span k = 0, 1, ... dimensions.
-        dimension: d, the first k that is not rejected.
+        dimension_chi2: the first k that is not rejected, which is MATLAB's d.
+        dimension: the same, but 0 unless the permutation test rejects too. χ² alone rejects too often on weights.
         distances: squared Mahalanobis distances between the group means, in SciPy's condensed order.
         variables: how many independent variables were left after constant and redundant ones were dropped.
         p_permutation: for k = 0, from permuting the groups within each block.
@@ -30,6 +31,7 @@ class Manova:
     lambdas: np.ndarray
     chi2: np.ndarray
     p: np.ndarray
+    dimension_chi2: int
     dimension: int
     distances: np.ndarray
     variables: int
@@ -77,7 +79,9 @@ def manova(values: np.ndarray, alpha: float = 0.05, seed: int = 0) -> Manova:
         [unexplained(white[rng.permuted(order[0], axis=0), order[1]].mean(1)).prod() for _ in range(PERMUTATIONS)]
     )
     dimension = int(np.argmax(np.r_[p > alpha, True]))
-    return Manova(lambdas, chi2, p, dimension, distances, variables, _p_value(shuffled <= lambdas[0] * (1 + 1e-9)))
+    p_permutation = _p_value(shuffled <= lambdas[0] * (1 + 1e-9))
+    confirmed = dimension if p_permutation <= alpha else 0
+    return Manova(lambdas, chi2, p, dimension, confirmed, distances, variables, p_permutation)
 
 
 def group_difference(values: np.ndarray, labels: np.ndarray, seed: int = 0) -> tuple[float, float, float]:

@@ -21,7 +21,7 @@ from saliency_torch.models.grid import cell_of
 from saliency_torch.models.rings import ring_edges
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
-from saliency_torch.studies.held_out import HeldOutDeep
+from saliency_torch.studies.held_out import unseen_layer
 from saliency_torch.studies.results import column_of, points_of
 
 _LENGTH_BINS = 8
@@ -58,13 +58,15 @@ def _raw_features(
     notices: list[str] = []
 
     def prepare(layer: nn.Module) -> tuple[nn.Module, Callable[[int], Tensor]]:
+        layer, said = unseen_layer(layer, dataset, test, workspace, seed)
+        notices.extend(said)
         if not isinstance(layer, DeepFeatures | DeepSaliency):
             return layer, workspace.reader(layer, dataset.stimuli, cells)
-        held_out = HeldOutDeep(layer.deep if isinstance(layer, DeepFeatures) else layer, dataset, workspace, seed)
-        deep = DeepFeatures(held_out.without(test))
-        notices.extend(held_out.notice())
+        # The backbone's features are cached, and not the readout's, so that every split shares them.
+        deep = layer if isinstance(layer, DeepFeatures) else DeepFeatures(layer)
+        tokens = workspace.reader(deep.deep.features, dataset.stimuli, cells=None)
         grids = [fit_size(stimulus.size, cells) for stimulus in dataset.stimuli]
-        return deep, lambda image: resize(deep.from_tokens(held_out.tokens(image)[None])[0], grids[image], "linear")
+        return deep, lambda image: resize(deep.from_tokens(tokens(image)[None])[0], grids[image], "linear")
 
     used, readers = zip(*map(prepare, layers), strict=True)
     return _RawFeatures(

@@ -1,15 +1,16 @@
 """Keeping the deep model away from the images that it is scored on."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.workspace import Model, Workspace
-from saliency_torch.layers.deep import DeepSaliency, fingerprint, to_size
+from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprint, to_size
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
 from saliency_torch.ops.maps import unit_range
@@ -27,12 +28,16 @@ class HeldOutDeep:
 
     def __init__(self, model: DeepSaliency, dataset: Dataset, workspace: Workspace, seed: int) -> None:
         self.model, self.dataset, self.workspace, self.seed = (model.to(workspace.device), dataset, workspace, seed)
-        self.tokens = workspace.reader(model.features, dataset.stimuli, cells=None)
         self._fingerprints = [
             fingerprint(image) for _, images in workspace.batches(dataset.stimuli) for image in images
         ]
         self.seen = np.array([model.has_seen(print_) for print_ in self._fingerprints])
         self._identity = model.features.identity(), model.features.patches
+
+    @functools.cached_property
+    def tokens(self) -> Callable[[int], Tensor]:
+        """Gives an image's backbone features."""
+        return self.workspace.reader(self.model.features, self.dataset.stimuli, cells=None)
 
     def train(self, images: np.ndarray) -> DeepSaliency:
         """A model with a new readout, trained on the images in a mask."""
@@ -67,6 +72,28 @@ class HeldOutDeep:
         ]
 
 
+def refuse_if_seen(model: Model, dataset: Dataset, workspace: Workspace) -> None:
+    """Stop if a deep model inside another module, where it cannot be refitted, was trained on this data."""
+    for part in model.modules() if isinstance(model, nn.Module) else ():
+        if isinstance(part, DeepSaliency) and HeldOutDeep(part, dataset, workspace, 0).seen.any():
+            raise ValueError(
+                f"{type(model).__name__} holds a DeepSaliency that was trained on some of these images, so its scores "
+                "would be too good. Use other images, or give it weights from experiment=train on other images."
+            )
+
+
+def unseen_layer(
+    layer: nn.Module, dataset: Dataset, test: np.ndarray, workspace: Workspace, seed: int
+) -> tuple[nn.Module, list[str]]:
+    """`layer`, or a refitted one if it has seen an image in the mask `test`, and what the report must say."""
+    if not isinstance(layer, DeepFeatures | DeepSaliency):
+        refuse_if_seen(layer, dataset, workspace)
+        return layer, []
+    held_out = HeldOutDeep(layer.deep if isinstance(layer, DeepFeatures) else layer, dataset, workspace, seed)
+    deep = held_out.without(test)
+    return DeepFeatures(deep) if isinstance(layer, DeepFeatures) else deep, held_out.notice()
+
+
 class HeldOutMaps:
     """A model's map for each image, from weights that the image's fold did not train."""
 
@@ -75,6 +102,8 @@ class HeldOutMaps:
     ) -> None:
         self._model, self._dataset, self._workspace, self._folds = model, dataset, workspace, folds
         self.deep = HeldOutDeep(model, dataset, workspace, seed) if isinstance(model, DeepSaliency) else None
+        if self.deep is None:
+            refuse_if_seen(model, dataset, workspace)
         self.refitted = self.deep is not None and (refit or bool(self.deep.seen.any()))
         self.notices = self.deep.notice() if self.deep and not refit else []
         if self.deep:

@@ -18,6 +18,7 @@ from saliency_torch.report.observers import describe_observers
 from saliency_torch.report.page import Report
 from saliency_torch.stats.multivariate import Manova, TooFewRows, group_difference, manova
 from saliency_torch.stats.paired import Row, tabulate, wilcoxon
+from saliency_torch.studies.held_out import unseen_layer
 from saliency_torch.studies.observer_fits import Features, generic_rows, solve_all, sum_saccades
 from saliency_torch.studies.results import Headline, Results, file_name, means_by, trial_scores
 
@@ -120,7 +121,8 @@ def _test_weights(
             "family": "MANOVA" if kind == "all" else "MANOVA by kind", "test": "MANOVA (Wilks' lambda, permutation p)",
             "comparison": f"observers' weights: {kind}", "n": len(values), "statistic": result.lambdas[0],
             "p": result.p_permutation, "effect_size": 1 - result.lambdas[0] ** (1 / len(result.lambdas)),
-            "effect_type": "partial eta²", "d": result.dimension, "p_chi2": result.p[0],
+            "effect_type": "partial eta²", "d": result.dimension, "d_chi2": result.dimension_chi2,
+            "p_chi2": result.p[0],
             "note": f"{result.variables} of {values.shape[2]} weights; the rest were always zero or redundant."
             if result.variables < values.shape[2] else f"{result.variables} weights.",
         })  # fmt: skip
@@ -168,9 +170,11 @@ def study_observers(
         require_count(name, count, least)
     require(0 < alpha < 1 and 0 < generic_share <= 1, "alpha and generic_share in 0–1", (alpha, generic_share))
     dataset.require_fixations(images=1)
-    fit, workspace, layers = fit or ExactFit(), workspace or Workspace(), list(features or default_features())
+    fit, workspace = fit or ExactFit(), workspace or Workspace()
     saccades, folds = dataset.saccades, dataset.folds(4, seed)
-    is_test = (folds == 0)[saccades.image] & (folds.max() > 0)
+    test_images = (folds == 0) & (folds.max() > 0)
+    is_test, given = test_images[saccades.image], features or default_features()
+    layers, notices = zip(*(unseen_layer(layer, dataset, test_images, workspace, seed) for layer in given), strict=True)
     training, test, skipped = saccades[~is_test], saccades[is_test], []
     if len(training) < MIN_SACCADES:
         raise ValueError(
@@ -230,6 +234,7 @@ def study_observers(
         columns=["model", "observer", "ring", "from_px", "to_px", "feature", "weight"],
     )
     tests, report = tabulate(rows), Report.about("How observers differ", dataset)
+    report.notices += [notice for said in notices for notice in said]
     describe_observers(report, nss, tests, table, manovas, [dataset.observers[who] for who in complete], alpha, skipped)
     report.notes.append(
         f"{training.image.nunique()} images trained the models, and {test.image.nunique()} others tested them."

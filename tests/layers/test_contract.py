@@ -136,8 +136,9 @@ def test_no_stray_cpu_tensor_and_no_value_is_read(name):
     layer = BUILDERS.get(name, st.SteerablePyramid)()
     output = layer(torch.empty(2, 3, 50, 70, device="meta"))
     assert (output[0] if name == "pyramid" else output).is_meta
-    with FakeTensorMode():
-        layer(torch.empty(1, 3, 50, 70))
+    if torch.backends.cuda.is_built():
+        with FakeTensorMode():
+            assert layer(torch.empty(1, 3, 150, 170, device="cuda"))[0].is_cuda
     assert type(layer(torch.rand(1, 3, 50, 70))[0]) is torch.Tensor
 
 

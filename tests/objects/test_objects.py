@@ -13,7 +13,7 @@ from hypothesis import strategies as some
 import saliency_torch as st
 from saliency_torch.data import load_clarke
 from saliency_torch.objects import Regions, pool, proto_objects, regions, score_objects
-from saliency_torch.objects.scores import box_contrast, color_divergence
+from saliency_torch.objects.scores import _outer_boxes, box_contrast, color_divergence
 from saliency_torch.objects.selection import area_under_curve, roc_curve, selection_intervals
 
 SIZE = (30, 40)
@@ -95,6 +95,11 @@ def test_selection_follows_a_worked_example():
     shares = torch.linspace(0, 1, 11, dtype=torch.float64)
     assert np.trapezoid(roc_curve(stopped, shares), shares) == pytest.approx(area_under_curve(stopped).mean().item())
     assert area_under_curve(free).mean().item() == pytest.approx(st.metrics.auc(painted, points).item())
+
+
+def test_a_surround_has_its_boxs_area_at_the_border_too():
+    outer = _outer_boxes(torch.tensor([[[10.0, 10, 20, 20], [0, 0, 10, 10], [0, 20, 40, 30], [0, 0, 39, 30]]]), SIZE)[0]
+    np.testing.assert_allclose((outer[:, 2:] - outer[:, :2]).prod(1), [200, 200, 800, 1200], rtol=1e-3)
 
 
 def test_box_contrast_and_colour_divergence_of_known_colours():

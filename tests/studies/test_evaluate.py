@@ -12,6 +12,7 @@ from saliency_torch.layers.deep import fingerprint
 from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.held_out import HeldOutDeep
+from saliency_torch.studies.observers import study_observers
 from saliency_torch.studies.train import train
 
 
@@ -96,6 +97,10 @@ def test_a_trained_readout_remembers_its_images_and_is_never_scored_on_them(
     )
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=2e-3 * (device.type == "cuda"), rtol=0)
     assert not HeldOutDeep(model, simulate(images=8, seed=1, workspace=workspace), workspace, 0).seen.any()
+    observed = study_observers(small, workspace=workspace, features=[model], rings=2)
+    assert len(observed.models["pooled"].layers[0].trained_on) == 6
+    with pytest.raises(ValueError, match="too good"):
+        evaluate(small, torch.nn.Sequential(model), workspace)
     with pytest.raises(ValueError, match="other weights"):
         st.DeepSaliency(tiny_backbone)
 
