@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 
-def _run(arguments: list[str], folder: str) -> tuple[float, float]:
+def run_python(arguments: list[str], folder: str) -> tuple[float, float]:
     """Seconds, and peak MB of main memory."""
     threads = dict.fromkeys(
         ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(torch.get_num_threads())
@@ -41,7 +41,7 @@ def time_commands(
             "--help": [*command, "--help"],
         }
         for name, arguments in starts.items():
-            yield {"command": name, "cold_s": min(_run(arguments, folder)[0] for _ in range(3))}
+            yield {"command": name, "cold_s": min(run_python(arguments, folder)[0] for _ in range(3))}
 
     runs: dict[str, tuple[list[str], str, int]] = {"evaluate, simulated": ([], "", 0)}
     if osie:
@@ -63,7 +63,7 @@ def time_commands(
     for name, (arguments, peer, images) in runs.items():
         with tempfile.TemporaryDirectory() as folder:
             (cold, peak), (warm, _) = (
-                _run([*command, *arguments, f"device={device}", "cache=cache", "progress=false"], folder)
+                run_python([*command, *arguments, f"device={device}", "cache=cache", "progress=false"], folder)
                 for _ in range(2)
             )
         row = {"command": name, "cold_s": cold, "warm_s": warm, "peak_mb": peak}
