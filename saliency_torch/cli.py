@@ -8,6 +8,8 @@ import os
 import random
 import re
 import sys
+import typing
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 _GROUPS = ("experiment", "data", "model", "fit")
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 _EXPECTED = (ValueError, OSError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
 
 _SHOW_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
@@ -47,6 +50,16 @@ def _settings(config: DictConfig, groups: list[str]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in (*ours, "experiment.shard")}
 
 
+def _mismatch(annotation: Any, value: Any) -> str | None:
+    """What a setting should have been, if it is not the number, flag or list of numbers that is asked for."""
+    if typing.get_origin(annotation) is Sequence:
+        kind = typing.get_args(annotation)[0]
+        fits = isinstance(value, list) and not any(_mismatch(kind, item) for item in value)
+        return None if fits else f"a list in brackets, each {_KINDS.get(kind, 'an entry')}"
+    fits = type(value) is annotation or (annotation is float and type(value) is int)
+    return None if fits else _KINDS.get(annotation)
+
+
 def _prepare(config: DictConfig, group: str) -> Any:
     """A group's function or class with its settings bound, or a message for a setting of the wrong kind."""
     try:
@@ -58,9 +71,7 @@ def _prepare(config: DictConfig, group: str) -> Any:
     except TypeError as error:
         raise ValueError(f"{group} {error}. See its settings with --cfg job.") from error
     for name, value in bound.keywords.items():
-        kind = parameters[name].annotation if name in parameters else None
-        if kind in (bool, int, float) and type(value) not in {float: (int, float)}.get(kind, (kind,)):
-            expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        if name in parameters and (expected := _mismatch(parameters[name].annotation, value)):
             raise ValueError(f"expected {group}.{name} to be {expected}, got {value!r}")
     return bound
 

@@ -122,6 +122,8 @@ def test_a_run_that_cannot_write_resumes_to_the_same_result(run, tmp_path):
         ("model=gvbs", "itti_koch"),
         ("model.channels=XY", "channels"),
         ("model=torralba model.blur=wide", "model.blur"),
+        ("model.levels=2", "a list in brackets"),
+        ("experiment=observers experiment.features=gbvs data.images=4", "list of layers"),
         ("+model.colour=1", "colour"),
         ("device=cuda:99", "device=auto"),
         ("data=files", "data.images is needed"),

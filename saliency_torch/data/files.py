@@ -24,7 +24,9 @@ def add_groups(dataset: Dataset, source: PathLike | pd.DataFrame | None) -> Data
         return dataset
     name = "The DataFrame" if isinstance(source, pd.DataFrame) else source
     try:
-        table, _ = read_table(source if isinstance(source, pd.DataFrame) else Path(source), pick_group_columns)
+        table, _ = read_table(
+            source if isinstance(source, pd.DataFrame) else Path(str(source)).expanduser(), pick_group_columns
+        )
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
     table = table.apply(to_text)

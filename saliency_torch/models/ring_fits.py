@@ -42,7 +42,7 @@ class ExactFit:
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
         """The weights `(problems, weights)`."""
-        return _solve_together([sums.centred_equations(problem.rows) for problem in problems], problems)
+        return _solve_together([sums.add_up(rows, sums.centred_equations) for rows, _ in problems], problems)
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ class SampledFit:
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
         """The weights `(problems, weights)`."""
-        designs = (sums.design(problem.rows) for problem in problems)
-        return _solve_together([(d.flatten(0, 1).T @ d.flatten(0, 1), d[:, 0].sum(0)) for d in designs], problems)
+        return _solve_together([sums.add_up(rows, sums.sample_equations) for rows, _ in problems], problems)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ each ring. A constant is appended to the features, which puts the first moments 
 and lets a model have no image features at all. Weights here are `(rings, features + 1)`, flattened.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -64,10 +64,23 @@ class RingSums:
         return RingSums(join(moments, len(starts)), values[cells], ring_of(centres[cells], starts, edges))
 
     @staticmethod
-    def concatenate(parts: Iterable["RingSums"]) -> "RingSums":
-        """The rows of all `parts`."""
-        parts = list(parts)
-        return RingSums(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(RingSums)))
+    def concatenate(parts: Iterable["RingSums"], length: int) -> "RingSums":
+        """The `length` rows of all `parts`, of which only one is held at a time."""
+        whole, start = None, 0
+        for part in parts:
+            tensors = vars(part).values()
+            whole = whole or RingSums(*(tensor.new_empty(length, *tensor.shape[1:]) for tensor in tensors))
+            for target, tensor in zip(vars(whole).values(), tensors, strict=True):
+                target[start : start + len(tensor)] = tensor
+            start += len(part.moments)
+        assert whole is not None and start == length
+        return whole
+
+    def add_up(self, rows: Tensor, equations: Callable[[Tensor], tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+        """The sum of `equations` over pieces of `rows`, so that memory does not grow with them."""
+        pieces = rows.split(piece_length(self.moments, 16 * self.moments[0].numel()))
+        grams, targets = zip(*map(equations, pieces), strict=True)
+        return torch.stack(grams).sum(0), torch.stack(targets).sum(0)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -92,6 +105,11 @@ class RingSums:
         blocks[:, first, second] = blocks[:, second, first] = moments.sum(0, dtype=torch.float64)
         means = self._means(moments)
         return torch.block_diag(*blocks) - means.T @ means, (self.design(rows, slice(1))[:, 0] - means).sum(0)
+
+    def sample_equations(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Over `rows`, the normal equations of the samples, labelled 1 at the landing and 0 elsewhere."""
+        design = self.design(rows)
+        return design.flatten(0, 1).T @ design.flatten(0, 1), design[:, 0].sum(0)
 
     def nss(self, rows: Tensor, weights: Tensor) -> Tensor:
         """`(rows, K)`: each of K models' z-scored map for the saccade's start, read where it landed."""

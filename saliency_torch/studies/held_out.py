@@ -10,6 +10,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.workspace import Model, Workspace
+from saliency_torch.layers.base import require
 from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprint, to_size
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
@@ -86,6 +87,7 @@ def unseen_layer(
     layer: nn.Module, dataset: Dataset, test: np.ndarray, workspace: Workspace, seed: int
 ) -> tuple[nn.Module, list[str]]:
     """`layer`, or a refitted one if it has seen an image in the mask `test`, and what the report must say."""
+    require(isinstance(layer, nn.Module), "features to be a list of layers", layer)
     if not isinstance(layer, DeepFeatures | DeepSaliency):
         refuse_if_seen(layer, dataset, workspace)
         return layer, []

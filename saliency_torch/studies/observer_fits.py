@@ -1,6 +1,7 @@
 """Which saccades and which weights make up each model of the observer study."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,24 +43,27 @@ def sum_saccades(
     """One pass over the images, which gives everything that any model of the study needs."""
     rows, device = dataset.saccades, workspace.device
     starts, ends = points_of(rows, device, ("from_x", "from_y")), points_of(rows, device)
-    parts, peaks = [], []
     streams = zip(*(workspace.features(layer, dataset.stimuli, cells) for layer in layers), strict=True)
-    for image, (stimulus, some, planes) in enumerate(zip(dataset.stimuli, dataset.slices(rows), streams, strict=True)):
-        features = torch.cat(planes)
-        peaks.append(features.amax((1, 2)))
-        if some.stop > some.start:
-            trials = torch.tensor(pd.factorize(rows.who.to_numpy()[some])[0], device=device)
-            # Each image has its own draws, so that nothing about one image changes another's samples.
-            generator = torch.Generator().manual_seed(seed * 1_000_003 + image)
-            own_edges = edges.to(device) / stimulus.zoom
-            parts.append(
-                RingSums.of_image(
-                    features, stimulus.size, starts[some], ends[some], trials, own_edges, fit.negatives, generator
-                )
-            )
-    names, kinds = _name_features(layers, [len(layer_planes) for layer_planes in planes])
-    has_face = torch.stack(peaks).cpu().numpy()[:, kinds == "face"].sum(1) > 0
-    return RingSums.concatenate(parts), Features(names, kinds, has_face)
+    first = next(streams)
+    names, kinds = _name_features(layers, [len(planes) for planes in first])
+    peaks = starts.new_empty(len(dataset.stimuli), len(names))
+
+    def parts() -> Iterator[RingSums]:
+        for image, (some, planes) in enumerate(
+            zip(dataset.slices(rows), itertools.chain([first], streams), strict=True)
+        ):
+            stimulus, features = dataset.stimuli[image], torch.cat(planes)
+            peaks[image] = features.amax((1, 2))
+            if some.stop > some.start:
+                trials = torch.tensor(pd.factorize(rows.who.to_numpy()[some])[0], device=device)
+                # Each image has its own draws, so that nothing about one image changes another's samples.
+                generator = torch.Generator().manual_seed(seed * 1_000_003 + image)
+                saccades = starts[some], ends[some], trials, edges.to(device) / stimulus.zoom
+                yield RingSums.of_image(features, stimulus.size, *saccades, fit.negatives, generator)
+
+    sums = RingSums.concatenate(parts(), len(rows))
+    has_face = peaks.cpu().numpy()[:, kinds == "face"].sum(1) > 0
+    return sums, Features(names, kinds, has_face)
 
 
 def _bases(rings: int, kinds: np.ndarray) -> dict[str, Tensor]:
