@@ -117,9 +117,9 @@ def curves(lines: Mapping[str, pd.Series], x: str, y: str, **settings: Any) -> D
         for (name, line), colour, dashes in zip(
             lines.items(), itertools.cycle(PALETTE), itertools.cycle(("-", "--", ":"))
         ):
-            axes.plot(
-                line.index, line.to_numpy(), dashes, color=colour, label=short(name), marker="o" * (len(line) < 20)
-            )
+            joined = pd.api.types.is_numeric_dtype(line.index)  # A line between names would mean nothing.
+            marker = "o" if len(line) < 20 or not joined else ""
+            axes.plot(line.index, line.to_numpy(), marker + dashes * joined, color=colour, label=short(name))
         axes.set(xlabel=x, ylabel=y, **settings)
         if len(lines) > 1:
             axes.legend(fontsize=8)

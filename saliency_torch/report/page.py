@@ -36,14 +36,16 @@ def data_uri(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]]) -> Figure:
-    """Pictures with their captions."""
+def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]], least_width: int = 224) -> Figure:
+    """Pictures with their captions, each at least `least_width` pixels wide where the page has room."""
 
     def encode(picture: Image.Image) -> str:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=85, subsampling=0)
         return data_uri("jpeg", buffer.getvalue())
 
-    return Figure(title, caption, pictures=[(text, encode(picture)) for text, picture in pictures])
+    return Figure(
+        title, caption, least_width=least_width, pictures=[(text, encode(picture)) for text, picture in pictures]
+    )
 
 
 def say_p(p: float) -> str:

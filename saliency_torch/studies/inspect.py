@@ -35,7 +35,7 @@ def inspect_data(dataset: Dataset, shown: int = 12) -> Results:
     """Counts, what was dropped and why, and scanpaths and outlines on `shown` of the images."""
     dataset.stimuli = keep_readable(dataset.stimuli, dataset.log)
     report, fixations = Report.about("What was read", dataset), dataset.fixations
-    counts = ", ".join(f"{what[0].lower()}{what[1:]}: {count:,}" for what, count in dataset.summary().items())
+    counts = "; ".join(f"{what[0].lower()}{what[1:]}: {count:,}" for what, count in dataset.summary().items())
     report.findings = [f"Read: {counts}.", *(f"Left out: {what}: {n:,}." for what, n in dataset.log.dropped.items())]
     report.findings += dataset.log.notes
     drawn: list[tuple[str, Any]] = []
@@ -51,7 +51,7 @@ def inspect_data(dataset: Dataset, shown: int = 12) -> Results:
         caption += f"; {len(outlines)} objects, such as {outlines[0].label}" if outlines else ""
         drawn.append((caption, pictures.draw_fixations(picture, stimulus, own[own.observer.isin(some)], paths=True)))
     caption = "Fixations should sit on things worth looking at. Lines are saccades, and hollow dots are not scored."
-    report.figures.append(gallery("Scanpaths and outlines", caption, drawn))
+    report.figures.append(gallery("Scanpaths and outlines", caption, drawn, least_width=400))
     names = np.array([stimulus.name for stimulus in dataset.stimuli], object)
     tables = {"fixations": fixations.assign(image=names[fixations.image])}
     if len(fixations):
