@@ -136,7 +136,8 @@ def test_no_stray_cpu_tensor_and_no_value_is_read(name):
     layer = BUILDERS.get(name, st.SteerablePyramid)()
     output = layer(torch.empty(2, 3, 50, 70, device="meta"))
     assert (output[0] if name == "pyramid" else output).is_meta
-    if torch.backends.cuda.is_built():
+    # Earlier versions of torch need a driver even for fake CUDA tensors.
+    if torch.cuda.is_available() or (torch.backends.cuda.is_built() and torch.__version__ >= "2.14"):
         with FakeTensorMode():
             assert layer(torch.empty(1, 3, 150, 170, device="cuda"))[0].is_cuda
     assert type(layer(torch.rand(1, 3, 50, 70))[0]) is torch.Tensor
