@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def _load(name: str) -> Any:
         from transformers import AutoModel
     except ImportError as error:
         raise ModuleNotFoundError(
-            'The deep model needs the transformers package. In the project\'s folder, run: pip install ".[deep]"'
+            "The deep model needs the transformers package. In the project's folder, run: "
+            f'{sys.executable} -m pip install ".[deep]"'
         ) from error
     options: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False, "dtype": torch.float32}
     try:

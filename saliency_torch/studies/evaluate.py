@@ -60,7 +60,7 @@ def _findings(name: str, means: pd.DataFrame, tests: pd.DataFrame, images: int) 
     if "human" not in means.index:
         return [*findings, "There is no human baseline, which needs two or more observers of an image."]
     human = means.loc["human"]
-    share = f" The model explains {own.ig / human.ig:.0%} of that gain." if human.ig > 0.05 and own.ig > 0 else ""
+    share = f" The model's gain is {own.ig / human.ig:.0%} of theirs." if human.ig > 0.05 and own.ig > 0 else ""
     return [
         *findings,
         f"The other observers reach NSS {human.nss:.2f}, AUC {human.auc:.3f} and {human.ig:.2f} bits.{share}",

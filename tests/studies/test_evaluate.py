@@ -1,4 +1,5 @@
 import dataclasses
+import sys
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,9 @@ def test_the_shipped_readout_knows_its_training_images_and_finds_a_face(real_dat
     y, x = divmod(int(log_density.argmax()), 512)
     assert 70 < y < 180
     assert 175 < x < 275
+
+
+def test_without_the_extra_the_deep_model_names_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[deep\]"'):
+        st.DeepSaliency()
