@@ -39,11 +39,17 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    """Tensors as safetensors, whatever their device and layout and whether they share memory."""
+    return safetensors.torch.save(
+        {name: x.detach().cpu().contiguous().clone() for name, x in tensors.items()}, metadata
+    )
+
+
 def save_tensors(path: PathLike, kind: str, settings: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     """Store a fitted model as safetensors, with its settings as JSON in the header."""
     record = json.dumps({"format": MODEL_FORMAT, "kind": kind, "settings": settings}, default=os.fspath)
-    plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    write_result(Path(path), safetensors.torch.save(plain, {"saliency_torch": record}))
+    write_result(Path(path), serialise(tensors, {"saliency_torch": record}))
 
 
 def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -6,16 +6,14 @@ import os
 from pathlib import Path
 
 import numpy as np
-import safetensors.torch
-from torch import nn
 
 from saliency_torch.layers.base import Layer
-from saliency_torch.storage import atomic_write
+from saliency_torch.storage import atomic_write, serialise
 
 FORMAT = 1
 
 
-def layer_key(layer: nn.Module) -> str | None:
+def layer_key(layer: object) -> str | None:
     """A hash of a layer's class, version, settings and weights.
 
     None for other modules: nothing tells when their code has changed, so they are not kept between runs.
@@ -27,8 +25,7 @@ def layer_key(layer: nn.Module) -> str | None:
         for module in layer.modules()
         if isinstance(module, Layer)
     ]
-    weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in layer.state_dict().items()}
-    return hashlib.sha256(repr(parts).encode() + safetensors.torch.save(weights)).hexdigest()
+    return hashlib.sha256(repr(parts).encode() + serialise(layer.state_dict())).hexdigest()
 
 
 class Cache:

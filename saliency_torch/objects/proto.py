@@ -30,6 +30,7 @@ def proto_objects(images: Tensor, count: int = 25) -> tuple[list[list[Shape]], T
     """
     from scipy import ndimage
 
+    require_count("count", count)
     layer = IttiKoch(blur=0, resize=False)
     masters, features = layer(images).float(), layer.feature_maps(images).flatten(1, 2).float().cpu().numpy()
     peaks = (masters * (masters == F.max_pool2d(masters, 3, 1, 1)))[:, 0].cpu().numpy()
@@ -37,7 +38,7 @@ def proto_objects(images: Tensor, count: int = 25) -> tuple[list[list[Shape]], T
     for heights, maps in zip(peaks, features, strict=True):
         shapes: list[Shape] = []
         values = []
-        while len(shapes) < require_count("count", count) and heights.max() > 0:
+        while len(shapes) < count and heights.max() > 0:
             peak = np.unravel_index(heights.argmax(), heights.shape)
             winner = maps[maps[:, peak[0], peak[1]].argmax()]
             parts = ndimage.label(winner >= _THRESHOLD * winner[peak])[0]

@@ -1,7 +1,6 @@
 """The report: one self-contained page."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from saliency_torch.data.dataset import Dataset
+from saliency_torch.report.pictures import encode
 
 
 class Figure(NamedTuple):
@@ -38,14 +38,10 @@ def data_uri(kind: str, content: bytes) -> str:
 
 def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]], least_width: int = 224) -> Figure:
     """Pictures with their captions, each at least `least_width` pixels wide where the page has room."""
-
-    def encode(picture: Image.Image) -> str:
-        picture.save(buffer := io.BytesIO(), "JPEG", quality=85, subsampling=0)
-        return data_uri("jpeg", buffer.getvalue())
-
-    return Figure(
-        title, caption, least_width=least_width, pictures=[(text, encode(picture)) for text, picture in pictures]
-    )
+    encoded = [
+        (text, data_uri("jpeg", encode(picture, "JPEG", quality=85, subsampling=0))) for text, picture in pictures
+    ]
+    return Figure(title, caption, least_width=least_width, pictures=encoded)
 
 
 def say_p(p: float) -> str:

@@ -1,6 +1,7 @@
 """Maps, fixations and outlines drawn on images."""
 
 import functools
+import io
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,12 @@ def _heat() -> bytes:
     import matplotlib
 
     return matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes()
+
+
+def encode(picture: Image.Image, kind: str, **options: object) -> bytes:
+    """The content of an image file, with Pillow's options for that kind."""
+    picture.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
 
 
 def to_bytes(maps: Tensor) -> np.ndarray:

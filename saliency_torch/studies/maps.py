@@ -13,13 +13,12 @@ from saliency_torch.data.assemble import keep_readable
 from saliency_torch.data.cache import layer_key
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.images import Stimulus, in_threads
-from saliency_torch.data.map_folder import MapFolder
 from saliency_torch.data.paths import without_suffix
 from saliency_torch.data.workspace import Model, Workspace, one_map
 from saliency_torch.layers import DeepSaliency, Layer
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.ops.color import luma
-from saliency_torch.report.pictures import overlay, to_bytes
+from saliency_torch.report.pictures import encode, overlay, to_bytes
 from saliency_torch.storage import PathLike, write_result
 
 _TAG = "saliency_torch"
@@ -30,11 +29,6 @@ def output_names(stimuli: Sequence[Stimulus]) -> dict[Stimulus, str]:
     """Each image's name less its extension; or with it, where two would otherwise collide."""
     uses = Counter(name.casefold() for s in stimuli for name in {s.name, without_suffix(s.name)})
     return {s: s.name if uses[without_suffix(s.name).casefold()] > 1 else without_suffix(s.name) for s in stimuli}
-
-
-def _encode(picture: Image.Image, kind: str, **options: object) -> bytes:
-    picture.save(buffer := io.BytesIO(), kind, **options)
-    return buffer.getvalue()
 
 
 def write_maps(
@@ -60,7 +54,7 @@ def write_maps(
     """
     require(shard in range(require_count("shards", shards)), f"a shard from 0 to {shards - 1}", shard)
     workspace, names = workspace or Workspace(), output_names(dataset.stimuli)
-    key = None if isinstance(model, MapFolder) else layer_key(model)
+    key = layer_key(model)
     if to_cache:
         require(
             key is not None, "a model that is a saliency_torch Layer, since others are not cached", type(model).__name__
@@ -97,10 +91,10 @@ def write_maps(
             np.save(buffer := io.BytesIO(), array)
             write_result(files["arrays"], buffer.getvalue())
         if grey is not None:
-            write_result(files["overlays"], _encode(overlay(Image.fromarray(grey), picture), "JPEG", quality=90))
+            write_result(files["overlays"], encode(overlay(Image.fromarray(grey), picture), "JPEG", quality=90))
         # The map comes last, and says what it was made from: it marks the image as finished.
         tag.add_text(_TAG, f"{key} {stimulus.digest}")
-        write_result(files["maps"], _encode(picture, "PNG", pnginfo=tag, compress_type=_RUN_LENGTH_ENCODING))
+        write_result(files["maps"], encode(picture, "PNG", pnginfo=tag, compress_type=_RUN_LENGTH_ENCODING))
 
     wanted = [stimulus for stimulus in dataset.stimuli[shard::shards] if not is_done(stimulus)]
     for _ in workspace.track(in_threads(write, compute(wanted)), len(wanted), "maps"):
