@@ -10,7 +10,7 @@ from torch import Tensor
 from saliency_torch.layers.base import Layer, check_images, require, require_count
 from saliency_torch.ops.color import rgb_to_lab
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.gmm import Mixture, fit_mixture, log_coefficients, monomials
+from saliency_torch.ops.gmm import Mixture, fit_mixture, log_joints, posteriors, whitening
 from saliency_torch.ops.pieces import join, piece_length
 
 
@@ -53,8 +53,8 @@ class ColorClusters(Layer):
     def fit(self, images: Tensor) -> Mixture:
         """The mixtures of `(B, 3, H, W)` images."""
         check_images(images)
-        pixels = images.detach().flatten(2)
-        sample = pixels[..., _spread_sample(images, int(pixels.shape[2]), self.samples)].expand(-1, 3, -1)
+        pixels = images.detach().flatten(2).expand(-1, 3, -1)
+        sample = pixels.gather(2, _spread_sample(images, int(pixels.shape[2]), self.samples).expand(len(images), 3, -1))
         step = piece_length(images, 24 * self.components * sample.shape[2])
         fits = [
             fit_mixture(rgb_to_lab(piece.double()), self.components, self.steps, self.covariance_floor)
@@ -62,25 +62,25 @@ class ColorClusters(Layer):
         ]
         return Mixture(*(torch.cat(parts) for parts in zip(*fits, strict=True)))
 
-    def coefficients(self, images: Tensor, mixture: Mixture | None) -> Tensor:
-        """The form `(B, components, 10)` in which `assign` takes a mixture; fitted here if none is given."""
+    def whitening(self, images: Tensor, mixture: Mixture | None) -> tuple[Tensor, Tensor]:
+        """The form in which `assign` takes a mixture; fitted here if none is given."""
         check_images(images)
         mixture = self.fit(images) if mixture is None else mixture
         shape = (len(images), self.components)
         require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
-        return log_coefficients(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
+        return whitening(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
 
-    def assign(self, images: Tensor, coefficients: Tensor, finish: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    def assign(
+        self, images: Tensor, maps: Tensor, peaks: Tensor, finish: Callable[[Tensor], Tensor] = posteriors
+    ) -> Tensor:
         """The posteriors of float32 or float64 images, or what `finish` makes of their unnormalised logs."""
-        pixels = images.flatten(2)
-        step = piece_length(images, len(images) * (160 + 16 * self.components))
-        log_joints = (coefficients @ monomials(rgb_to_lab(piece)) for piece in pixels.split(step, 2))
-        pieces = (finish(x) if finish else x.softmax(1, dtype=images.dtype) for x in log_joints)
-        return join(pieces, pixels.shape[2], 2).unflatten(2, images.shape[2:])
+        step = piece_length(images, len(images) * images.shape[3] * (64 + 20 * self.components))
+        strips = (finish(log_joints(rgb_to_lab(strip), maps, peaks)) for strip in images.split(step, 2))
+        return join(strips, images.shape[2], 2)
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
-        return self._run(self.assign, images, self.coefficients(images, mixture))
+        return self._run(self.assign, images, *self.whitening(images, mixture))
 
 
 class ColorLabels(ColorClusters):
@@ -89,7 +89,7 @@ class ColorLabels(ColorClusters):
     cache_dtype = torch.float16
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        def likeliest(piece: Tensor, coefficients: Tensor) -> Tensor:
-            return self.assign(piece, coefficients, lambda log_joint: log_joint.max(1, keepdim=True).indices)
+        def likeliest(piece: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
+            return self.assign(piece, maps, peaks, lambda log_joint: log_joint.max(1, keepdim=True).indices)
 
-        return self._run(likeliest, images.detach(), self.coefficients(images, mixture))
+        return self._run(likeliest, images.detach(), *self.whitening(images, mixture))

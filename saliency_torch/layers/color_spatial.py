@@ -7,7 +7,7 @@ from saliency_torch.layers.base import Layer
 from saliency_torch.layers.color_clusters import ColorClusters
 from saliency_torch.ops.gmm import Mixture
 from saliency_torch.ops.maps import pixel_centres, unit_range
-from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.precision import matmul, mix_planes
 from saliency_torch.ops.resample import size_of
 
 
@@ -50,10 +50,10 @@ class ColorSpatialDistribution(Layer):
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(self._map, images, self.clusters.coefficients(images, mixture))
+        return self._run(self._map, images, *self.clusters.whitening(images, mixture))
 
-    def _map(self, images: Tensor, coefficients: Tensor) -> Tensor:
-        posterior, size = self.clusters.assign(images, coefficients), size_of(images)
+    def _map(self, images: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
+        posterior, size = self.clusters.assign(images, maps, peaks), size_of(images)
         y, x = ((pixel_centres(n, images) - n / 2) / max(size) for n in size)
         by_row, by_column = posterior.sum(3), posterior.sum(2)
         mass = by_row.sum(2).clamp(min=0.25)
@@ -65,4 +65,4 @@ class ColorSpatialDistribution(Layer):
         if self.center_weighted:
             distance = matmul(posterior.flatten(2), torch.hypot(y[:, None], x).flatten()) / mass
             weight = weight * _one_minus_scaled(distance, mass > 0.5)
-        return unit_range(matmul(weight[:, None], posterior.flatten(2)).unflatten(2, size), 1e-4)
+        return unit_range(mix_planes(weight[:, None], posterior), 1e-4)

@@ -13,14 +13,19 @@ from saliency_torch.ops.resample import halve, resize, size_of
 
 
 def _local_contrast(intensity: Tensor, window: int) -> Tensor:
+    """The sum of squared differences to the neighbours. Each pair is subtracted once, and serves both pixels."""
     (height, width), radius = size_of(intensity), window // 2
-    padded = F.pad(intensity, (radius,) * 4, mode="replicate")
-    total = torch.zeros_like(intensity)
-    for y, x in itertools.product(range(window), repeat=2):
-        if (y, x) != (radius, radius):
-            difference = padded[..., y : y + height, x : x + width] - intensity
-            total.addcmul_(difference, difference, value=1 / (window**2 - 1))
-    return total
+    # With the rows laid end to end, a neighbour is a fixed number of places on.
+    line = F.pad(intensity, (radius, radius, radius, radius + 1), mode="replicate").flatten(2)
+    stride = width + 2 * radius
+    start, length = radius * stride + radius, height * stride
+    total = line.new_zeros(len(line), 1, length)
+    for y, x in itertools.product(range(radius + 1), range(-radius, radius + 1)):
+        if (places := y * stride + x) > 0:
+            difference = line.narrow(2, start - places, length + places) - line.narrow(2, start, length + places)
+            behind, ahead = difference[..., :length], difference[..., places:]
+            total.addcmul_(behind, behind).addcmul_(ahead, ahead)
+    return total.unflatten(2, (height, stride))[..., :width]
 
 
 class MultiscaleContrast(Layer):
@@ -41,10 +46,11 @@ class MultiscaleContrast(Layer):
 
     def forward(self, images: Tensor) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(lambda piece: unit_range(self._sum_levels(luma(piece), self.levels), 1e-10), images)
+        flat_below = 1e-10 * (self.window**2 - 1)
+        return self._run(lambda piece: unit_range(self._sum_levels(luma(piece), self.levels), flat_below), images)
 
     def _sum_levels(self, intensity: Tensor, levels: int) -> Tensor:
         contrast = _local_contrast(intensity, self.window)
         if levels == 1 or min(size_of(intensity)) < 2:
             return contrast
-        return contrast + resize(self._sum_levels(halve(intensity), levels - 1), size_of(intensity), "linear")
+        return resize(self._sum_levels(halve(intensity), levels - 1), size_of(intensity), "linear").add_(contrast)

@@ -43,16 +43,18 @@ class Liu(Layer):
         """The colour mixtures of `(B, 3, H, W)` images."""
         return self.color_distribution.fit(images)
 
+    def _features(self, images: Tensor, mixture: Mixture | None) -> tuple[Tensor, Tensor, Tensor]:
+        return self.contrast(images), self.center_surround(images), self.color_distribution(images, mixture)
+
     def features(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """The three maps, `(B, 3, H, W)`."""
-        maps = self.contrast(images), self.center_surround(images), self.color_distribution(images, mixture)
-        return torch.cat(maps, 1)
+        return torch.cat(self._features(images, mixture), 1)
 
     def combine(self, first: Tensor, second: Tensor, third: Tensor) -> Tensor:
         """The weighted mean of the three features' values."""
         a, b, c = (weight / sum(self.weights) for weight in self.weights)
-        return (a * first).add(second, alpha=b).add(third, alpha=c)
+        return (a * first).add(second, alpha=b).add_(third, alpha=c)
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self.combine(*self.features(images, mixture).split(1, 1)).clamp(max=1)
+        return self.combine(*self._features(images, mixture)).clamp_(max=1)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.precision import matmul, mix_planes
 from saliency_torch.ops.resample import Size, resize
+from saliency_torch.ops.row_sums import suits_row_sums
 
 Matrix = tuple[tuple[float, ...], ...]
 
@@ -28,23 +29,28 @@ def _array(matrix: Matrix) -> np.ndarray:
 
 def mix_channels(images: Tensor, matrix: Matrix) -> Tensor:
     """Multiply the channels of `(B, C, ...)` by a matrix with `C` columns."""
-    mixed = matmul(_array(images, matrix).expand(len(images), -1, -1), images.flatten(2))
-    return mixed.unflatten(2, images.shape[2:])
+    return mix_planes(_array(images, matrix), images)
 
 
 def luma(images: Tensor) -> Tensor:
     """Rec. 601 brightness: `(B, 3, ...)` to `(B, 1, ...)`."""
-    return mix_channels(images, ((0.299, 0.587, 0.114),))
+    red, green, blue = images.split(1, 1)
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+
+
+def _raise_(x: Tensor, exponent: float) -> Tensor:
+    """A power of positive values, in place. On the CPU, its three parts take half the time of `pow`."""
+    return x.log2_().mul_(exponent).exp2_() if suits_row_sums(x) else x.pow_(exponent)
 
 
 def rgb_to_lab(images: Tensor) -> Tensor:
     """sRGB in 0–1 to CIE Lab under D65, for `(B, 3, ...)`."""
     # Both curves are a line up to a knee and a power beyond, so each is a sum of two clamped parts.
     knee = 0.04045
-    linear = images.clamp(min=knee).add_(0.055).pow_(2.4).sub_((knee + 0.055) ** 2.4)
+    linear = _raise_(images.clamp(min=knee).add_(0.055), 2.4).sub_((knee + 0.055) ** 2.4)
     xyz = mix_channels(linear.add_(images.clamp(max=knee), alpha=1.055**2.4 / 12.92), _XYZ_OVER_WHITE)
     knee = 0.008856
-    root = xyz.clamp(min=knee).pow_(1 / 3).sub_(knee ** (1 / 3))
+    root = _raise_(xyz.clamp(min=knee), 1 / 3).sub_(knee ** (1 / 3))
     return mix_channels(root.add_(xyz.clamp(max=knee), alpha=7.787), _LAB)
 
 

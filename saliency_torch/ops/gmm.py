@@ -1,7 +1,8 @@
 """Full-covariance Gaussian mixtures of three-dimensional points, one for each item of a batch.
 
 A Gaussian's log-density is linear in the ten monomials (1, x, xxᵀ), so an EM step is two matrix
-products and a softmax. That form cancels large terms, and so it is worked in float64.
+products and a softmax. That form cancels large terms, and so it is worked in float64. Points are
+assigned by whitening them for each component, which is accurate in float32.
 """
 
 import math
@@ -9,9 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.precision import mix_planes
+from saliency_torch.ops.row_sums import suits_row_sums
 
 _KMEANS_STEPS = 10
 _ROUGH_SHARE = 4
@@ -32,15 +36,15 @@ def _square_from_upper() -> np.ndarray:
     return np.eye(6)[:, [0, 1, 2, 1, 3, 4, 2, 4, 5]]
 
 
-def monomials(points: Tensor) -> Tensor:
+def _monomials(points: Tensor) -> Tensor:
     """`(B, 3, N)` to `(B, 10, N)` in float64."""
     x = points.double()
     products = (x[:, i : i + 1] * x[:, i:] for i in range(3))
     return torch.cat([torch.ones_like(x[:, :1]), x, *products], 1)
 
 
-def log_coefficients(mixture: Mixture) -> Tensor:
-    """`(B, K, 10)`: times `monomials`, it gives log(weight × density) for each component."""
+def _log_coefficients(mixture: Mixture) -> Tensor:
+    """`(B, K, 10)`: times `_monomials`, it gives log(weight × density) for each component."""
     weights, means, covariances = mixture
     adjugate = torch.linalg.cross(covariances.roll(-1, -2), covariances.roll(-2, -2))
     determinant = (covariances[..., 0, :] * adjugate[..., 0, :]).sum(-1, keepdim=True)
@@ -95,11 +99,42 @@ def fit_mixture(points: Tensor, components: int, steps: int, covariance_floor: f
     Only the last quarter of the steps sees every point, so any leading run of the points should
     be a fair sample of them. `covariance_floor` is added to each covariance's diagonal.
     """
-    terms = monomials(points)
+    terms = _monomials(points)
     rough = terms[..., : max(terms.shape[-1] // _ROUGH_SHARE, 1024)].contiguous()
     floor = covariance_floor * torch.eye(3, dtype=terms.dtype, device=terms.device)
     mixture = _maximise(rough, _kmeans(rough, components), floor)
     for step in range(steps):
         seen = terms if 4 * (step + 1) > 3 * steps else rough
-        mixture = _maximise(seen, (log_coefficients(mixture) @ seen).softmax(1), floor)
+        mixture = _maximise(seen, (_log_coefficients(mixture) @ seen).softmax(1), floor)
     return mixture
+
+
+def whitening(mixture: Mixture) -> tuple[Tensor, Tensor]:
+    """The form in which `log_joints` takes a mixture.
+
+    That is the affine maps `(B, 3 × K, 4)` that whiten a point for each component, axis by axis,
+    and the logs `(B, K)` of weight × peak density, less a constant.
+    """
+    weights, means, covariances = mixture
+    identity = torch.eye(3, dtype=means.dtype, device=means.device).expand_as(covariances)
+    centring = torch.cat([identity, -means[..., None]], -1)
+    maps = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances).L, centring, upper=False)
+    return maps.transpose(1, 2).flatten(1, 2), (weights * maps.diagonal(dim1=-2, dim2=-1).prod(-1)).log()
+
+
+def log_joints(points: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
+    """log(weight × density) `(B, K, H, W)` of `(B, 3, H, W)` points, less a constant."""
+    first, *others = mix_planes(maps.to(points.dtype), F.pad(points, (0, 0, 0, 0, 0, 1), value=1)).chunk(3, 1)
+    total = torch.addcmul(peaks.to(points.dtype)[..., None, None], first, first, value=-0.5)
+    for axis in others:
+        total.addcmul_(axis, axis, value=-0.5)
+    return total
+
+
+def posteriors(log_joint: Tensor) -> Tensor:
+    """The softmax over axis 1. `log_joint` is overwritten."""
+    if not suits_row_sums(log_joint):
+        return log_joint.softmax(1)
+    # Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow.
+    odds = log_joint.sub_(log_joint.amax(1, keepdim=True)).clamp_(min=-41).mul_(math.log2(math.e)).exp2_()
+    return odds.div_(odds.sum(1, keepdim=True))

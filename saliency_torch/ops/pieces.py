@@ -8,9 +8,14 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import untraced
+from saliency_torch.ops.eager import is_plain_cpu, is_tracked
 
 CPU_PIECE_BYTES = 12 * 2**20
 GPU_MEMORY_SHARE = 1 / 8
+
+# glibc hands freed memory back to the kernel, and each call then spends half its time on page faults,
+# until it has seen one large block freed. From then on it keeps up to 64 MB. This block is never touched.
+np.empty(31 * 2**20, np.uint8)
 
 
 @untraced
@@ -26,7 +31,7 @@ def piece_length(like: Tensor, bytes_each: int) -> int:
 
 
 def _empty(like: Tensor, shape: list[int]) -> Tensor:
-    if like.device.type == "cpu" and type(like) is Tensor and like.dtype in (torch.float32, torch.float64):
+    if is_plain_cpu(like) and like.dtype in (torch.float32, torch.float64):
         # NumPy asks the kernel for huge pages, which makes the first write several times faster.
         return torch.from_numpy(np.empty(shape, f"f{like.element_size()}"))
     return like.new_empty(shape)
@@ -38,7 +43,7 @@ def join(pieces: Iterable[Tensor], length: int, dim: int = 0) -> Tensor:
     first = next(pieces)
     if first.shape[dim] == length:
         return first
-    if first.requires_grad or torch.compiler.is_compiling():
+    if is_tracked(first) or torch.compiler.is_compiling():
         return torch.cat([first, *pieces], dim)
     shape = list(first.shape)
     shape[dim] = length

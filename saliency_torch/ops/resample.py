@@ -1,4 +1,4 @@
-"""Separable resizing and blurring, as products with banded matrices."""
+"""Separable resizing and blurring: products with banded matrices, by rows or in dense blocks."""
 
 from typing import Any
 
@@ -9,34 +9,42 @@ from torch import Tensor
 
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.taps import Step, compose
+from saliency_torch.ops.row_sums import row_sums, suits_row_sums
+from saliency_torch.ops.taps import Step, band
 
 Size = tuple[int, int]
 
 _CPU_BLOCK, _GPU_BLOCK = 64, 144
 """Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
 
+_MOST_TAPS = 48
+"""Longer filters do enough arithmetic for each sample to suit a matrix product."""
+
+_band = constant(band)
+
 
 @constant
 def _blocks(n: int, steps: tuple[Step, ...], transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
     """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
-    index, weight = compose(n, steps)
-    rows, columns = np.repeat(np.arange(len(index)), index.shape[1]), index.ravel()
-    height, width, values = len(index), n, weight.ravel()
-    if transposed:
-        rows, columns, height, width = columns, rows, width, height
+    index, weight = band(n, steps, transposed)
+    count = max(1, min((index.max() + 1) // inputs, len(index) // 8, 16))
     blocks = []
-    for block in np.array_split(np.arange(height), max(1, min(width // inputs, height // 8, 16))):
-        inside = (rows >= block[0]) & (rows <= block[-1])
-        start = int(columns[inside].min())
-        span = int(columns[inside].max()) + 1 - start
-        cells = (rows[inside] - block[0]) * span + columns[inside] - start
-        blocks.append((start, np.bincount(cells, values[inside], len(block) * span).reshape(-1, span)))
+    for columns, values in zip(np.array_split(index, count), np.array_split(weight, count), strict=True):
+        start = int(columns.min())
+        span = int(columns.max()) + 1 - start
+        cells = np.arange(len(columns))[:, None] * span + columns - start
+        blocks.append((start, np.bincount(cells.ravel(), values.ravel(), len(columns) * span).reshape(-1, span)))
     return tuple(blocks)
 
 
 def _multiply(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
     """Filter `(N, H, W)` along `dim`, which is 1 or 2."""
+    if suits_row_sums(x):
+        index, weight = _band(x, n, steps, transposed)
+        if index.shape[1] <= _MOST_TAPS:
+            if dim == 1:
+                return row_sums(x.contiguous(), index, weight)
+            return row_sums(x.mT.contiguous(), index, weight).mT.contiguous()
     parts = []
     for start, block in _blocks(x, n, steps, transposed, _GPU_BLOCK if x.is_cuda else _CPU_BLOCK):
         window = x.narrow(dim, start, block.shape[1])
@@ -51,7 +59,7 @@ class _Filter(torch.autograd.Function):
 
     @staticmethod
     def forward(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
-        return _multiply(x, n, steps, dim, transposed)
+        return _multiply(x, n, steps, dim, transposed).detach()  # A view could not be changed in place.
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -87,8 +95,9 @@ def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
     >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
     torch.Size([3, 6, 8])
     """
-    if kernel == "linear" and size != size_of(x) and size[0] >= x.shape[-2] and size[1] >= x.shape[-1]:
-        # Growing needs no antialiasing, and torch's own kernel does it in one pass.
+    only_grows = size != size_of(x) and size[0] >= x.shape[-2] and size[1] >= x.shape[-1]
+    if kernel == "linear" and only_grows and not suits_row_sums(x.detach()):
+        # Growing needs no antialiasing, and torch's own kernel is the quickest but for `row_sums`.
         planes = x.reshape(1, -1, *x.shape[-2:])
         return F.interpolate(planes, size, mode="bilinear").view(*x.shape[:-2], *size)
     rows, columns = (((kernel, m),) if m != n else () for m, n in zip(size, size_of(x), strict=True))

@@ -4,18 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-
-def _suits_numpy(values: Tensor) -> bool:
-    return values.device.type == "cpu" and type(values) is Tensor and not torch.compiler.is_compiling()
+from saliency_torch.ops.eager import is_plain_cpu
 
 
 def sort_rows(values: Tensor) -> Tensor:
     """The last axis in rising order, without a gradient."""
     values = values.detach()
-    return torch.from_numpy(np.sort(values.numpy())) if _suits_numpy(values) else values.sort().values
+    return torch.from_numpy(np.sort(values.numpy())) if is_plain_cpu(values) else values.sort().values
 
 
 def argsort(values: Tensor) -> Tensor:
     """The order of the last axis."""
     values = values.detach()
-    return torch.from_numpy(np.argsort(values.numpy())) if _suits_numpy(values) else values.argsort()
+    return torch.from_numpy(np.argsort(values.numpy())) if is_plain_cpu(values) else values.argsort()

@@ -64,7 +64,7 @@ def _blur(n: int, sigma_and_cut: tuple[float, float]) -> Taps:
 _STEPS: dict[str, Callable[[int, Any], Taps]] = {"halve": _halve, "cubic": _cubic, "linear": _linear, "blur": _blur}
 
 
-def compose(n: int, steps: tuple[Step, ...]) -> Taps:
+def _compose(n: int, steps: tuple[Step, ...]) -> Taps:
     """The taps of `steps`, applied in order to an axis of length `n`."""
     index, weight = np.arange(n)[:, None], np.ones((n, 1))
     for name, argument in steps:
@@ -72,3 +72,18 @@ def compose(n: int, steps: tuple[Step, ...]) -> Taps:
         weight = (weight[outer_index] * outer_weight[..., None]).reshape(len(outer_index), -1)
         index = index[outer_index].reshape(len(outer_index), -1)
     return index, weight
+
+
+def band(n: int, steps: tuple[Step, ...], transposed: bool) -> Taps:
+    """The matrix of `steps` on an axis of length `n`, or its transpose, as one run of taps for each output."""
+    index, weight = _compose(n, steps)
+    rows, columns = np.repeat(np.arange(len(index)), index.shape[1]), index.ravel()
+    height, width = len(index), n
+    if transposed:
+        rows, columns, height, width = columns, rows, width, height
+    first = np.full(height, width - 1)
+    np.minimum.at(first, rows, columns)
+    offsets = columns - first[rows]
+    span = offsets.max() + 1
+    merged = np.bincount(rows * span + offsets, weight.ravel(), height * span).reshape(height, span)
+    return (first[:, None] + np.arange(span)).clip(max=width - 1), merged
