@@ -1,7 +1,7 @@
 """A Gaussian mixture of each image's colours."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -63,24 +63,34 @@ class ColorClusters(Layer):
         return Mixture(*(torch.cat(parts) for parts in zip(*fits, strict=True)))
 
     def whitening(self, images: Tensor, mixture: Mixture | None) -> tuple[Tensor, Tensor]:
-        """The form in which `assign` takes a mixture; fitted here if none is given."""
+        """The form in which `strips` takes a mixture; fitted here if none is given."""
         check_images(images)
         mixture = self.fit(images) if mixture is None else mixture
         shape = (len(images), self.components)
         require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
         return whitening(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
 
-    def assign(
+    def strips(
         self, images: Tensor, maps: Tensor, peaks: Tensor, finish: Callable[[Tensor], Tensor] = posteriors
-    ) -> Tensor:
-        """The posteriors of float32 or float64 images, or what `finish` makes of their unnormalised logs."""
-        step = piece_length(images, len(images) * images.shape[3] * (64 + 20 * self.components))
-        strips = (finish(log_joints(rgb_to_lab(strip), maps, peaks)) for strip in images.split(step, 2))
-        return join(strips, images.shape[2], 2)
+    ) -> Iterator[Tensor]:
+        """The posteriors `(B, rows, components, W)` of float32 or float64 images, some rows at a time.
+
+        `finish` makes them from their unnormalised logs. With rows outermost, each of the CPU's
+        threads keeps the same pixels from one operation to the next.
+        """
+        count, width = len(images), images.shape[3]
+        step = piece_length(images, count * width * (64 + 20 * self.components))
+        for strip in images.transpose(1, 2).split(step, 1):
+            for_rows = (x.to(images.dtype).repeat_interleave(strip.shape[1], 0) for x in (maps, peaks))
+            yield finish(log_joints(rgb_to_lab(strip.flatten(0, 1)), *for_rows)).unflatten(0, (count, -1))
+
+    def _assign(self, images: Tensor, maps: Tensor, peaks: Tensor, finish: Callable[[Tensor], Tensor]) -> Tensor:
+        strips = (strip.transpose(1, 2) for strip in self.strips(images, maps, peaks, finish))
+        return join(strips, images.shape[2], 2).contiguous()
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
-        return self._run(self.assign, images, *self.whitening(images, mixture))
+        return self._run(lambda *given: self._assign(*given, posteriors), images, *self.whitening(images, mixture))
 
 
 class ColorLabels(ColorClusters):
@@ -90,6 +100,6 @@ class ColorLabels(ColorClusters):
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         def likeliest(piece: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
-            return self.assign(piece, maps, peaks, lambda log_joint: log_joint.max(1, keepdim=True).indices)
+            return self._assign(piece, maps, peaks, lambda log_joint: log_joint.max(1, keepdim=True).indices)
 
         return self._run(likeliest, images.detach(), *self.whitening(images, mixture))

@@ -7,7 +7,8 @@ from saliency_torch.layers.base import Layer
 from saliency_torch.layers.color_clusters import ColorClusters
 from saliency_torch.ops.gmm import Mixture
 from saliency_torch.ops.maps import pixel_centres, unit_range
-from saliency_torch.ops.precision import matmul, mix_planes
+from saliency_torch.ops.pieces import join
+from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import size_of
 
 
@@ -53,9 +54,10 @@ class ColorSpatialDistribution(Layer):
         return self._run(self._map, images, *self.clusters.whitening(images, mixture))
 
     def _map(self, images: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
-        posterior, size = self.clusters.assign(images, maps, peaks), size_of(images)
+        strips, size = list(self.clusters.strips(images, maps, peaks)), size_of(images)
         y, x = ((pixel_centres(n, images) - n / 2) / max(size) for n in size)
-        by_row, by_column = posterior.sum(3), posterior.sum(2)
+        by_row = torch.cat([strip.sum(3) for strip in strips], 1).mT
+        by_column = torch.stack([strip.sum(1) for strip in strips]).sum(0)
         mass = by_row.sum(2).clamp(min=0.25)
         variance = torch.zeros_like(mass)
         for marginal, position in ((by_row, y), (by_column, x)):
@@ -63,6 +65,8 @@ class ColorSpatialDistribution(Layer):
             variance = variance + (marginal * (position - mean[..., None]).square()).sum(2) / mass
         weight = _one_minus_scaled(variance, mass > 0.5)
         if self.center_weighted:
-            distance = matmul(posterior.flatten(2), torch.hypot(y[:, None], x).flatten()) / mass
-            weight = weight * _one_minus_scaled(distance, mass > 0.5)
-        return unit_range(mix_planes(weight[:, None], posterior), 1e-4)
+            radii = torch.hypot(y[:, None, None], x).split(strips[0].shape[1])
+            totals = [(strip * radius).sum((1, 3)) for strip, radius in zip(strips, radii, strict=True)]
+            weight = weight * _one_minus_scaled(torch.stack(totals).sum(0) / mass, mass > 0.5)
+        rows = (matmul(weight[:, None, None], strip).transpose(1, 2) for strip in strips)
+        return unit_range(join(rows, size[0], 2), 1e-4)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.precision import matmul, mix_planes
+from saliency_torch.ops.eager import allows_short_cuts
+from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import Size, resize
-from saliency_torch.ops.row_sums import suits_row_sums
 
 Matrix = tuple[tuple[float, ...], ...]
 
@@ -29,7 +29,8 @@ def _array(matrix: Matrix) -> np.ndarray:
 
 def mix_channels(images: Tensor, matrix: Matrix) -> Tensor:
     """Multiply the channels of `(B, C, ...)` by a matrix with `C` columns."""
-    return mix_planes(_array(images, matrix), images)
+    mixed = matmul(_array(images, matrix).expand(len(images), -1, -1), images.flatten(2))
+    return mixed.unflatten(2, images.shape[2:])
 
 
 def luma(images: Tensor) -> Tensor:
@@ -40,7 +41,7 @@ def luma(images: Tensor) -> Tensor:
 
 def _raise_(x: Tensor, exponent: float) -> Tensor:
     """A power of positive values, in place. On the CPU, its three parts take half the time of `pow`."""
-    return x.log2_().mul_(exponent).exp2_() if suits_row_sums(x) else x.pow_(exponent)
+    return x.log2_().mul_(exponent).exp2_() if allows_short_cuts(x) else x.pow_(exponent)
 
 
 def rgb_to_lab(images: Tensor) -> Tensor:

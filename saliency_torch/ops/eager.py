@@ -5,11 +5,6 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 
-def is_plain_cpu(x: Tensor) -> bool:
-    """Whether `x` is an ordinary tensor whose values are in main memory now."""
-    return x.is_cpu and type(x) is Tensor and not torch.compiler.is_compiling() and torch.func.debug_unwrap(x) is x
-
-
 def is_tracked(x: Tensor) -> bool:
     """Whether a derivative is being taken through `x`, or `torch.func` has wrapped it."""
     if x.requires_grad and torch.is_grad_enabled():
@@ -17,3 +12,8 @@ def is_tracked(x: Tensor) -> bool:
     if torch.compiler.is_compiling():
         return False
     return torch.func.debug_unwrap(x) is not x or forward_ad.unpack_dual(x).tangent is not None
+
+
+def allows_short_cuts(x: Tensor) -> bool:
+    """Whether `x` is nothing but values in main memory."""
+    return x.is_cpu and type(x) is Tensor and not torch.compiler.is_compiling() and not is_tracked(x)

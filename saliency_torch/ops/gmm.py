@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.precision import mix_planes
-from saliency_torch.ops.row_sums import suits_row_sums
+from saliency_torch.ops.eager import allows_short_cuts
+from saliency_torch.ops.precision import matmul
 
 _KMEANS_STEPS = 10
 _ROUGH_SHARE = 4
@@ -30,12 +30,6 @@ class Mixture(NamedTuple):
     covariances: Tensor
 
 
-@constant
-def _square_from_upper() -> np.ndarray:
-    """The `(6, 9)` matrix that spreads xx, xy, xz, yy, yz, zz over a symmetric 3×3 matrix."""
-    return np.eye(6)[:, [0, 1, 2, 1, 3, 4, 2, 4, 5]]
-
-
 def _monomials(points: Tensor) -> Tensor:
     """`(B, 3, N)` to `(B, 10, N)` in float64."""
     x = points.double()
@@ -43,27 +37,14 @@ def _monomials(points: Tensor) -> Tensor:
     return torch.cat([torch.ones_like(x[:, :1]), x, *products], 1)
 
 
-def _log_coefficients(mixture: Mixture) -> Tensor:
-    """`(B, K, 10)`: times `_monomials`, it gives log(weight × density) for each component."""
-    weights, means, covariances = mixture
-    adjugate = torch.linalg.cross(covariances.roll(-1, -2), covariances.roll(-2, -2))
-    determinant = (covariances[..., 0, :] * adjugate[..., 0, :]).sum(-1, keepdim=True)
-    precision = adjugate / determinant[..., None]
-    linear = (precision * means[..., None, :]).sum(-1)
-    spread = (linear * means).sum(-1, keepdim=True) + determinant.log() + 3 * math.log(2 * math.pi)
-    quadratic = precision.flatten(-2) @ _square_from_upper(precision).T
-    return torch.cat([weights.log()[..., None] - spread / 2, linear, quadratic / -2], -1)
-
-
-def _maximise(terms: Tensor, shares: Tensor, floor: Tensor) -> Mixture:
-    """The M step. A component with no points stays finite, with a weight too small to win any."""
-    sums = shares @ terms.mT
-    mass = sums[..., :1] + 1e-30
-    moments = sums / mass
-    means = moments[..., 1:4]
-    second = (moments[..., 4:] @ _square_from_upper(terms)).unflatten(-1, (3, 3))
-    covariances = torch.addcmul(second + floor, means[..., None], means[..., None, :], value=-1)
-    return Mixture(mass[..., 0] / terms.shape[-1], means, covariances)
+@constant
+def _tables(covariance_floor: float) -> tuple[np.ndarray, ...]:
+    """The linear parts of an EM step: see `fit_mixture`."""
+    square = np.eye(10)[:, [0, 1, 2, 3, 1, 4, 5, 6, 2, 5, 7, 8, 3, 6, 8, 9]]
+    floored = square.copy()
+    floored[0, [5, 10, 15]] = covariance_floor
+    one = np.eye(10)[0]
+    return 1e-30 * one, floored, square.T / -2, np.outer([5.0, -1, -1, -1], one), np.eye(4)
 
 
 def _seeds(points: Tensor, count: int) -> Tensor:
@@ -72,9 +53,9 @@ def _seeds(points: Tensor, count: int) -> Tensor:
     nearest, seeds = torch.full_like(points[:, :1], 1e12), []
     for _ in range(count):
         cumulative = nearest[:, 0].cumsum(-1)
-        drawn = torch.searchsorted(cumulative, quantiles * cumulative[:, -1:]).clamp(max=points.shape[-1] - 1)
+        drawn = torch.searchsorted(cumulative, quantiles * cumulative[:, -1:]).clamp_(max=points.shape[-1] - 1)
         candidates = points.take_along_dim(drawn[:, None], 2).mT
-        distances = (points[:, None] - candidates[..., None]).square().sum(2).minimum(nearest)
+        distances = (points[:, None] - candidates[..., None]).square_().sum(2).minimum(nearest)
         best = distances.sum(-1, keepdim=True).argmin(1, keepdim=True)
         nearest = distances.take_along_dim(best, 1)
         seeds.append(candidates.take_along_dim(best, 1))
@@ -83,12 +64,12 @@ def _seeds(points: Tensor, count: int) -> Tensor:
 
 def _kmeans(terms: Tensor, count: int) -> Tensor:
     """Hard assignments `(B, K, N)`."""
-    centres = _seeds(terms[:, 1:4], count)
+    points, centres = terms[:, 1:4], _seeds(terms[:, 1:4], count)
     for _ in range(_KMEANS_STEPS):
-        closeness = terms[:, :4].mT @ torch.cat([centres.square().sum(-1, keepdim=True) / -2, centres], -1).mT
-        members = torch.zeros_like(closeness).scatter_(2, closeness.argmax(2, keepdim=True), 1).mT
-        sums = members @ terms[:, :4].mT
-        centres = torch.where(sums[..., :1] > 0, sums[..., 1:] / sums[..., :1].clamp(min=1), centres)
+        closeness = torch.baddbmm(centres.square().sum(-1, keepdim=True), centres, points, beta=-0.5)
+        members = torch.zeros_like(closeness).scatter_(1, closeness.max(1, keepdim=True).indices, 1)
+        size, total = torch.bmm(members, terms[:, :4].mT).split([1, 3], -1)
+        centres = torch.where(size > 0, total / size, centres)
     return members
 
 
@@ -98,15 +79,34 @@ def fit_mixture(points: Tensor, components: int, steps: int, covariance_floor: f
 
     Only the last quarter of the steps sees every point, so any leading run of the points should
     be a fair sample of them. `covariance_floor` is added to each covariance's diagonal.
+
+    Between steps, a component is M = LLᵀ, the sum of zzᵀ over its points, with z = (1, x) and the
+    floor added. Its mass m is the first entry, and up to a constant
+    log(weight × density) = 3 log m − log det L − m zᵀM⁻¹z / 2.
     """
     terms = _monomials(points)
     rough = terms[..., : max(terms.shape[-1] // _ROUGH_SHARE, 1024)].contiguous()
-    floor = covariance_floor * torch.eye(3, dtype=terms.dtype, device=terms.device)
-    mixture = _maximise(rough, _kmeans(rough, components), floor)
+    least, to_square, from_square, from_log_diagonal, identity = _tables(terms, covariance_floor)
+
+    def maximise(shares: Tensor, seen: Tensor) -> Tensor:
+        # A component with no points stays finite, with a weight too small to win any.
+        return (torch.baddbmm(least, shares, seen.mT).view(-1, 10) @ to_square).view(-1, 4, 4)
+
+    def expect(moments: Tensor, seen: Tensor) -> Tensor:
+        factor = torch.linalg.cholesky_ex(moments).L
+        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+        quadratic = torch.bmm(inverse.mT, inverse).view(-1, 16).mul_(moments[:, 0, :1])
+        coefficients = torch.addmm(factor.diagonal(0, 1, 2).log() @ from_log_diagonal, quadratic, from_square)
+        return torch.bmm(coefficients.view(-1, components, 10), seen).softmax(1)
+
+    moments = maximise(_kmeans(rough, components), rough)
     for step in range(steps):
         seen = terms if 4 * (step + 1) > 3 * steps else rough
-        mixture = _maximise(seen, (_log_coefficients(mixture) @ seen).softmax(1), floor)
-    return mixture
+        moments = maximise(expect(moments, seen), seen)
+    moments = moments.unflatten(0, (-1, components))
+    mass, moments = moments[..., 0, 0], moments / moments[..., :1, :1]
+    covariances = moments[..., 1:, 1:] - moments[..., 1:, :1] * moments[..., :1, 1:]
+    return Mixture(mass / terms.shape[-1], moments[..., 0, 1:], covariances)
 
 
 def whitening(mixture: Mixture) -> tuple[Tensor, Tensor]:
@@ -119,13 +119,13 @@ def whitening(mixture: Mixture) -> tuple[Tensor, Tensor]:
     identity = torch.eye(3, dtype=means.dtype, device=means.device).expand_as(covariances)
     centring = torch.cat([identity, -means[..., None]], -1)
     maps = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances).L, centring, upper=False)
-    return maps.transpose(1, 2).flatten(1, 2), (weights * maps.diagonal(dim1=-2, dim2=-1).prod(-1)).log()
+    return maps.transpose(1, 2).flatten(1, 2), (weights * maps.diagonal(0, 2, 3).prod(-1)).log()
 
 
 def log_joints(points: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
-    """log(weight × density) `(B, K, H, W)` of `(B, 3, H, W)` points, less a constant."""
-    first, *others = mix_planes(maps.to(points.dtype), F.pad(points, (0, 0, 0, 0, 0, 1), value=1)).chunk(3, 1)
-    total = torch.addcmul(peaks.to(points.dtype)[..., None, None], first, first, value=-0.5)
+    """log(weight × density) `(B, K, N)` of `(B, 3, N)` points, less a constant."""
+    first, *others = matmul(maps, F.pad(points, (0, 0, 0, 1), value=1)).chunk(3, 1)
+    total = torch.addcmul(peaks[..., None], first, first, value=-0.5)
     for axis in others:
         total.addcmul_(axis, axis, value=-0.5)
     return total
@@ -133,7 +133,7 @@ def log_joints(points: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
 
 def posteriors(log_joint: Tensor) -> Tensor:
     """The softmax over axis 1. `log_joint` is overwritten."""
-    if not suits_row_sums(log_joint):
+    if not allows_short_cuts(log_joint):
         return log_joint.softmax(1)
     # Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow.
     odds = log_joint.sub_(log_joint.amax(1, keepdim=True)).clamp_(min=-41).mul_(math.log2(math.e)).exp2_()

@@ -35,18 +35,24 @@ def _column_pairs(width: int) -> np.ndarray:
 def _sum_row_pairs(values: Tensor, grad: Tensor | None, down: Tensor, across: Tensor) -> Tensor:
     """`_pair_sums` in plain torch. Each pair of rows is visited once and serves both of them."""
     count, height, width = values.shape
-    # With the maps innermost, the pairs of cells in two given columns are one row of a table.
-    f, g = (x.permute(2, 1, 0).flatten(1).contiguous() for x in (values, values if grad is None else grad))
+    # With the maps innermost, the pairs of cells in two given columns are one row of a table. There are
+    # two leading groups of maps, so that two threads each keep their own in cache.
+    groups = 2 - count % 2
+    each = count // groups
+    f, g = (
+        x.reshape(groups, each, height, width).transpose(1, 3).flatten(2).contiguous()
+        for x in (values, values if grad is None else grad)
+    )
     pairs, sums = _column_pairs(values, int(width)), torch.zeros_like(f)
     for distance, weights in enumerate(down[0, :, None, None] * across.repeat(2, 1)):
-        upper, lower = slice((height - distance) * count), slice(distance * count, None)
-        terms = f[:, None, upper] - f[None, :, lower]
-        terms = terms.abs_() if grad is None else terms.sign_().mul_(g[:, None, upper] + g[None, :, lower])
-        for_upper, for_lower = row_sums(terms.view(1, width**2, -1), pairs, weights)[0].chunk(2)
-        sums[:, upper].add_(for_upper)
+        upper, lower = slice((height - distance) * each), slice(distance * each, None)
+        terms = f[:, :, None, upper] - f[:, None, :, lower]
+        terms = terms.abs_() if grad is None else terms.sign_().mul_(g[:, :, None, upper] + g[:, None, :, lower])
+        for_upper, for_lower = row_sums(terms.flatten(1, 2), pairs, weights).chunk(2, 1)
+        sums[..., upper].add_(for_upper)
         if distance:
-            sums[:, lower].add_(for_lower, alpha=1 if grad is None else -1)
-    return sums.view(width, height, count).permute(2, 1, 0).contiguous()
+            sums[..., lower].add_(for_lower, alpha=1 if grad is None else -1)
+    return sums.view(groups, width, height, each).transpose(1, 3).reshape(values.shape)
 
 
 @functools.cache

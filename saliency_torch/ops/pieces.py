@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import untraced
-from saliency_torch.ops.eager import is_plain_cpu, is_tracked
+from saliency_torch.ops.eager import allows_short_cuts, is_tracked
 
 CPU_PIECE_BYTES = 12 * 2**20
 GPU_MEMORY_SHARE = 1 / 8
@@ -31,7 +31,7 @@ def piece_length(like: Tensor, bytes_each: int) -> int:
 
 
 def _empty(like: Tensor, shape: list[int]) -> Tensor:
-    if is_plain_cpu(like) and like.dtype in (torch.float32, torch.float64):
+    if allows_short_cuts(like) and like.dtype in (torch.float32, torch.float64):
         # NumPy asks the kernel for huge pages, which makes the first write several times faster.
         return torch.from_numpy(np.empty(shape, f"f{like.element_size()}"))
     return like.new_empty(shape)

@@ -21,11 +21,6 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return a @ b
 
 
-def mix_planes(matrix: Tensor, planes: Tensor) -> Tensor:
-    """Multiply the planes of `(B, C, ...)` by a matrix `(M, C)`, or by `(B, M, C)`."""
-    return matmul(matrix.expand(len(planes), -1, -1), planes.flatten(2)).unflatten(2, planes.shape[2:])
-
-
 def at_least_float32(x: Tensor) -> Tensor:
     """Leave float64 alone, and cast anything else to float32."""
     return x if x.dtype == torch.float64 else x.float()

@@ -96,7 +96,7 @@ def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
     torch.Size([3, 6, 8])
     """
     only_grows = size != size_of(x) and size[0] >= x.shape[-2] and size[1] >= x.shape[-1]
-    if kernel == "linear" and only_grows and not suits_row_sums(x.detach()):
+    if kernel == "linear" and only_grows and not suits_row_sums(x.detach(), size[1] / x.shape[-1]):
         # Growing needs no antialiasing, and torch's own kernel is the quickest but for `row_sums`.
         planes = x.reshape(1, -1, *x.shape[-2:])
         return F.interpolate(planes, size, mode="bilinear").view(*x.shape[:-2], *size)

@@ -8,15 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.ops.eager import is_plain_cpu, is_tracked
+from saliency_torch.ops.eager import allows_short_cuts, is_tracked
 
 _LEAST_VALUES = 2**14
 """Below this, one matrix product is quicker than setting up the rows."""
 
 
-def suits_row_sums(x: Tensor) -> bool:
-    """Whether `row_sums` of `x` would beat a matrix product."""
-    return x.dtype == torch.float32 and x.numel() >= _LEAST_VALUES and is_plain_cpu(x) and not is_tracked(x)
+def suits_row_sums(x: Tensor, growth: float = 1) -> bool:
+    """Whether `row_sums` would beat a matrix product on `x`, or on `growth` times as many values."""
+    return allows_short_cuts(x) and x.dtype == torch.float32 and growth * x.numel() >= _LEAST_VALUES
 
 
 def row_sums(tables: Tensor, index: Tensor, weight: Tensor) -> Tensor:

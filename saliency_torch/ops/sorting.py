@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.ops.eager import is_plain_cpu
+from saliency_torch.ops.eager import allows_short_cuts
 
 
 def sort_rows(values: Tensor) -> Tensor:
     """The last axis in rising order, without a gradient."""
     values = values.detach()
-    return torch.from_numpy(np.sort(values.numpy())) if is_plain_cpu(values) else values.sort().values
+    return torch.from_numpy(np.sort(values.numpy())) if allows_short_cuts(values) else values.sort().values
 
 
 def argsort(values: Tensor) -> Tensor:
     """The order of the last axis."""
     values = values.detach()
-    return torch.from_numpy(np.argsort(values.numpy())) if is_plain_cpu(values) else values.argsort()
+    return torch.from_numpy(np.argsort(values.numpy())) if allows_short_cuts(values) else values.argsort()
