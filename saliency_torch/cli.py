@@ -175,6 +175,8 @@ def main() -> None:
     sys.argv[1:] = map(_quote_if_needed, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and does not print.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Page faults are half of the time on large images.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         job()
     except _EXPECTED as error:

@@ -1,15 +1,20 @@
 """Saliency as rarity (Torralba, Oliva, Castelhano and Henderson, 2006)."""
 
+import functools
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
 import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, require, require_count
 from saliency_torch.ops.color import mix_channels
+from saliency_torch.ops.eager import is_tracked
 from saliency_torch.ops.maps import unit_range
-from saliency_torch.ops.pieces import piece_length
+from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import Size, blur, size_of
-from saliency_torch.ops.spectra import add_into, analyse, analyse_seamless, crop, synthesise
+from saliency_torch.ops.spectra import add_into, analyse, analyse_seamless, crop, fast_size, regrid, sum_of_squares
 from saliency_torch.ops.steerable import level_size, steerable_filters
 
 # The distance is the same in any linear colour space. In this one the covariance is well scaled.
@@ -19,33 +24,49 @@ _OPPONENT = ((0.5, 0.5, 0.5), (0.5, -0.5, 0.0), (0.25, 0.25, -0.5))
 _RELATIVE_RIDGE, _ABSOLUTE_RIDGE = 1e-5, 1e-12
 
 
-def _covariance(a: Tensor, b: Tensor) -> Tensor:
-    """The covariance `(B, n, n)` over pixels of zero-mean planes, from their half spectra (Parseval)."""
-    rows_a, rows_b = (torch.view_as_real(x).flatten(3).transpose(1, 2) for x in (a, b))
-    # Each column but the first stands for itself and its mirror image.
-    by_row = 2 * matmul(rows_a, rows_b.mT) - matmul(rows_a[..., :2], rows_b[..., :2].mT)
-    return by_row.sum(1, dtype=torch.float64)
+def _covariance(pairs: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+    """The covariance `(B, n, n)` over pixels of two sets of zero-mean planes, from blocks of their spectra."""
+    by_frequency = []
+    for pair in pairs:
+        a, b = (torch.view_as_real(x).flatten(3).transpose(1, 2) for x in pair)
+        by_frequency.append(matmul(a, b.mT))
+    # By Parseval's theorem. Each frequency across but the first stands for itself and its mirror image.
+    return 2 * torch.cat(by_frequency, 1).sum(1, dtype=torch.float64) - by_frequency[0][:, 0]
 
 
 def _combine(matrix: Tensor, spectra: Tensor) -> Tensor:
-    """Mix the planes of `(B, n, h, w)` spectra by a real `(B, m, n)` matrix."""
+    """Mix the planes of `(B, n, w, h)` spectra by a real `(B, m, n)` matrix."""
     parts = torch.view_as_real(spectra)
     return torch.view_as_complex(matmul(matrix.to(parts.dtype), parts.flatten(2)).unflatten(2, parts.shape[2:]))
 
 
-def _whitening(spectra: Tensor) -> Tensor:
-    covariance = _covariance(spectra, spectra)
-    identity = torch.eye(spectra.shape[1], dtype=covariance.dtype, device=covariance.device)
+def _blocks(spectra: Tensor, like: Tensor, planes: int) -> tuple[Tensor, ...]:
+    """Cut along the frequencies across, into blocks that suit `planes` spectra for each of `like`'s images."""
+    return spectra.split(piece_length(like, 24 * len(like) * planes * like.shape[-1]), -2)
+
+
+def _whitened_bands(colours: Tensor, filters: Tensor, coarser: Tensor | None, shared: Size) -> Iterator[Tensor]:
+    """One scale's bands in blocks, less what the whitened `coarser` ones, of size `shared`, predict; whitened."""
+    cut = functools.partial(_blocks, like=colours, planes=3 * len(filters))
+
+    def bands(colours: Tensor, filters: Tensor) -> Iterator[Tensor]:
+        return ((x[:, :, None] * some).flatten(1, 2) for x, some in zip(cut(colours), cut(filters), strict=True))
+
+    lows = () if coarser is None else cut(coarser)
+    if lows:
+        slopes = _covariance(zip(bands(crop(colours, shared), crop(filters, shared)), lows, strict=True))
+
+    def residuals() -> Iterator[Tensor]:
+        for block, low in zip_longest(bands(colours, filters), lows):
+            yield block if low is None else add_into(block, _combine(-slopes, low))
+
+    # Making a block again is as quick as fetching it from main memory, unless autograd keeps it anyway.
+    kept = list(residuals()) if is_tracked(colours) or len(cut(colours)) == 1 else None
+    covariance = _covariance((x, x) for x in kept or residuals())
+    identity = torch.eye(covariance.shape[1], dtype=covariance.dtype, device=covariance.device)
     ridge = identity * (_RELATIVE_RIDGE * covariance + _ABSOLUTE_RIDGE)
-    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariance + ridge).L, identity, upper=False)
-
-
-def _sum_of_squares(spectra: Tensor, size: Size) -> Tensor:
-    total = spectra.real.new_zeros(len(spectra), *size)
-    for some in spectra.split(piece_length(spectra, 12 * total.numel()), 1):
-        for plane in synthesise(some, size).unbind(1):
-            total.addcmul_(plane, plane)
-    return total[:, None]
+    whitening = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariance + ridge).L, identity, upper=False)
+    return (_combine(whitening, block) for block in kept or residuals())
 
 
 class Torralba(Layer):
@@ -87,24 +108,23 @@ class Torralba(Layer):
         Scales are whitened from coarse to fine, as spectra. A scale shares frequencies with its
         neighbours only, so removing what the last one predicts leaves it independent of all the
         coarser ones, and d² is a sum over scales. Squaring doubles a band's frequencies, so the
-        grid of the next finer scale holds each term without loss.
+        grid of the next finer scale holds each term without loss, as does any larger one that
+        the FFT is quicker at.
         """
         size = size_of(images)
-        colours = mix_channels(images - images[..., :1, :1].detach(), _OPPONENT)
-        spectrum = analyse(colours) if self.wrap else analyse_seamless(colours)
+        spectrum = (analyse if self.wrap else analyse_seamless)(
+            mix_channels(images - images[..., :1, :1].detach(), _OPPONENT)
+        )
         spectrum[..., 0, 0] = 0
         white, total = None, None
         for scale in reversed(range(self.scales)):
             filters = steerable_filters(spectrum, size, self.scales, self.orientations, scale)
-            bands = (crop(spectrum, level_size(size, scale))[:, :, None] * filters).flatten(1, 2)
-            if white is not None:
-                predicted = _covariance(crop(bands, level_size(size, scale + 1)).clone(), white)
-                bands = add_into(bands, _combine(-predicted, white))
-            white = _combine(_whitening(bands), bands)
-            grid = level_size(size, max(scale - 1, 0))
-            squares = _sum_of_squares(white, grid)
-            if total is not None and size_of(total) != grid:
-                total = synthesise(analyse(total), grid)
-            total = squares if total is None else squares + total
+            colours, grid = crop(spectrum, level_size(size, scale)), size
+            blocks: Iterable[Tensor] = _whitened_bands(colours, filters, white, level_size(size, scale + 1))
+            if scale:
+                white, grid = join(blocks, colours.shape[2], 2), fast_size(level_size(size, scale - 1))
+                blocks = _blocks(white, white, 2 * white.shape[1])
+            squares = sum_of_squares(blocks, colours.shape[2], grid)
+            total = squares if total is None else squares + regrid(total, grid)
         assert total is not None
         return total

@@ -45,7 +45,7 @@ def _place(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
 def _build(build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.device, dtype: torch.dtype) -> Any:
     # A tensor made in inference mode could never take part in a later backward pass.
     with torch.inference_mode(False):
-        return _place(build(*args), device, dtype)
+        return _place(build(torch.empty(0, device=device, dtype=dtype), *args), device, dtype)
 
 
 _cached_build = cachetools.cached(cachetools.LRUCache(CACHE_BYTES, _size), lock=threading.Lock())(_build)
@@ -57,6 +57,11 @@ def constant(build: Callable[..., Any]) -> Callable[..., Any]:
     `build` returns arrays, tensors or nested tuples of them. `lookup` returns them on the device
     of the tensor `like`, and floating ones in its precision. Callers must not write to them.
     """
+    return constant_like(functools.wraps(build)(lambda _, *args: build(*args)))
+
+
+def constant_like(build: Callable[..., Any]) -> Callable[..., Any]:
+    """`constant` for a large `build(like, *args)`, which works on the device and in the precision of `like`."""
 
     @untraced
     def fetch(device: torch.device, dtype: torch.dtype, *args: Hashable) -> tuple[Any]:

@@ -31,9 +31,9 @@ def piece_length(like: Tensor, bytes_each: int) -> int:
 
 
 def _empty(like: Tensor, shape: list[int]) -> Tensor:
-    if allows_short_cuts(like) and like.dtype in (torch.float32, torch.float64):
+    if allows_short_cuts(like) and like.dtype != torch.bfloat16:
         # NumPy asks the kernel for huge pages, which makes the first write several times faster.
-        return torch.from_numpy(np.empty(shape, f"f{like.element_size()}"))
+        return torch.from_numpy(np.empty(shape, like.new_empty(0).numpy().dtype))
     return like.new_empty(shape)
 
 

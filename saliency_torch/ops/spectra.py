@@ -1,4 +1,10 @@
-"""Operations on half spectra, as `torch.fft.rfft2(..., norm="forward")` lays them out."""
+"""Operations on the half spectra of real images.
+
+That of `(..., H, W)` is `(..., W // 2 + 1, H)`: `torch.fft.rfft2(..., norm="forward")`, transposed. So both
+passes of the transform run along contiguous memory, which on the CPU is up to four times as fast.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -6,49 +12,66 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.resample import Size, size_of
 
 
 def analyse(x: Tensor) -> Tensor:
     """The Fourier coefficients of `(..., H, W)`. They do not depend on how finely it is sampled."""
-    return torch.fft.rfft2(x, norm="forward")
+    return torch.fft.fft(torch.fft.rfft(x, norm="forward").mT.contiguous(), norm="forward")
+
+
+def _synthesise_down(spectrum: Tensor, height: int) -> Tensor:
+    if spectrum.shape[-1] != height:
+        spectrum = add_into(spectrum.new_zeros(*spectrum.shape[:-1], height), spectrum)
+    return torch.fft.ifft(spectrum, norm="forward")
+
+
+def _synthesise_across(columns: Tensor, width: int) -> Tensor:
+    rows, missing = columns.mT, width // 2 + 1 - columns.shape[-2]
+    return torch.fft.irfft((F.pad(rows, (0, missing)) if missing else rows).contiguous(), width, norm="forward")
 
 
 def synthesise(spectrum: Tensor, size: Size) -> Tensor:
     """The inverse of `analyse`. A smaller image's spectrum is interpolated to `size`."""
-    return torch.fft.irfft2(enlarge(spectrum, size), size, norm="forward")
+    return _synthesise_across(_synthesise_down(spectrum, size[0]), size[1])
+
+
+def sum_of_squares(blocks: Iterable[Tensor], length: int, size: Size) -> Tensor:
+    """`synthesise` spectra `(B, n, length, h)`, given in blocks along axis 2, and sum their squares over the n."""
+    columns = join((_synthesise_down(block, size[0]) for block in blocks), length, 2)
+    strips = columns.split(piece_length(columns, 16 * columns.shape[0] * columns.shape[1] * size[1]), 3)
+    return join((_synthesise_across(strip, size[1]).square().sum(1, keepdim=True) for strip in strips), size[0], 2)
 
 
 def crop(spectrum: Tensor, size: Size) -> Tensor:
     """Keep the frequencies that an image of `size` can hold."""
-    height, width = size[0], size[1] // 2 + 1
-    if height == spectrum.shape[-2]:
-        return spectrum[..., :width]
-    negative = spectrum[..., spectrum.shape[-2] - height // 2 :, :width]
-    return torch.cat([spectrum[..., : (height + 1) // 2, :width], negative], -2)
+    height, kept = size[0], spectrum[..., : size[1] // 2 + 1, :]
+    if height == kept.shape[-1]:
+        return kept
+    return torch.cat([kept[..., : (height + 1) // 2], kept[..., kept.shape[-1] - height // 2 :]], -1)
+
+
+def regrid(x: Tensor, size: Size) -> Tensor:
+    """Resample `(..., H, W)` to `size`, losing nothing if both sizes can hold its frequencies."""
+    if size_of(x) == size:
+        return x
+    return synthesise(crop(analyse(x), (min(size[0], x.shape[-2]), min(size[1], x.shape[-1]))), size)
 
 
 def add_into(spectrum: Tensor, smaller: Tensor) -> Tensor:
     """Add a smaller image's spectrum to `spectrum`, in place."""
-    height, width = size_of(smaller)
+    across, height = size_of(smaller)
     positive = (height + 1) // 2
-    spectrum[..., :positive, :width] += smaller[..., :positive, :]
-    spectrum[..., spectrum.shape[-2] - height // 2 :, :width] += smaller[..., positive:, :]
+    spectrum[..., :across, :positive].add_(smaller[..., :positive])
+    spectrum[..., :across, spectrum.shape[-1] - height // 2 :].add_(smaller[..., positive:])
     return spectrum
-
-
-def enlarge(spectrum: Tensor, size: Size) -> Tensor:
-    """The inverse of `crop`: the higher frequencies are zero."""
-    shape = (size[0], size[1] // 2 + 1)
-    if size_of(spectrum) == shape:
-        return spectrum
-    return add_into(spectrum.new_zeros(*spectrum.shape[:-2], *shape), spectrum)
 
 
 @constant
 def _seam_responses(size: Size) -> tuple[np.ndarray, np.ndarray]:
-    down = np.exp(2j * np.pi * np.fft.fftfreq(size[0]))[:, None]
-    across = np.exp(2j * np.pi * np.fft.rfftfreq(size[1]))
+    down = np.exp(2j * np.pi * np.fft.fftfreq(size[0]))
+    across = np.exp(2j * np.pi * np.fft.rfftfreq(size[1]))[:, None]
     laplacian = 2 * down.real + 2 * across.real - 4
     laplacian[0, 0] = 1
     return (down - 1) / laplacian / size[0], (across - 1) / laplacian / size[1]
@@ -60,14 +83,18 @@ def analyse_seamless(x: Tensor) -> Tensor:
     This is the periodic part of Moisan's (2011) periodic-plus-smooth decomposition.
     """
     down, across = _seam_responses(x, size_of(x))
-    row_jump = torch.fft.rfft(x[..., -1:, :] - x[..., :1, :], norm="forward")
-    column_jump = torch.fft.fft(x[..., -1:] - x[..., :1], dim=-2, norm="forward")
-    return analyse(x) + down * row_jump + across * column_jump
+    row_jump, column_jump = analyse(x[..., -1:, :] - x[..., :1, :]), analyse(x[..., -1:] - x[..., :1])
+    return analyse(x).addcmul_(down, row_jump).addcmul_(across, column_jump)
 
 
 def _fast_length(n: int) -> int:
-    """The least even length from `n` on whose only prime factors are 2, 3 and 5."""
-    return n if n % 2 == 0 and 30**24 % n == 0 else _fast_length(n + 1)
+    """The least even length from `n` on whose only prime factors are 2, 3, 5 and 7."""
+    return n if n % 2 == 0 and 210**24 % n == 0 else _fast_length(n + 1)
+
+
+def fast_size(size: Size) -> Size:
+    """The least size from `size` on that the FFT is quick at."""
+    return _fast_length(size[0]), _fast_length(size[1])
 
 
 def pad_for_convolution(x: Tensor, radius: int) -> Tensor:
