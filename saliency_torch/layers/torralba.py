@@ -1,6 +1,5 @@
 """Saliency as rarity (Torralba, Oliva, Castelhano and Henderson, 2006)."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
@@ -24,44 +23,48 @@ _OPPONENT = ((0.5, 0.5, 0.5), (0.5, -0.5, 0.0), (0.25, 0.25, -0.5))
 _RELATIVE_RIDGE, _ABSOLUTE_RIDGE = 1e-5, 1e-12
 
 
+# Bands are spectra `(B, w, n, h)`. With the w frequencies across outermost, any run of them is a block that
+# matrix products and the FFT take as it is.
+
+
 def _covariance(pairs: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
-    """The covariance `(B, n, n)` over pixels of two sets of zero-mean planes, from blocks of their spectra."""
-    by_frequency = []
-    for pair in pairs:
-        a, b = (torch.view_as_real(x).flatten(3).transpose(1, 2) for x in pair)
-        by_frequency.append(matmul(a, b.mT))
+    """The covariance `(B, n, n)` over pixels of two sets of zero-mean bands, from pairs of their blocks."""
+    parts = [matmul(torch.view_as_real(a).flatten(3), torch.view_as_real(b).flatten(3).mT) for a, b in pairs]
     # By Parseval's theorem. Each frequency across but the first stands for itself and its mirror image.
-    return 2 * torch.cat(by_frequency, 1).sum(1, dtype=torch.float64) - by_frequency[0][:, 0]
+    return 2 * torch.cat(parts, 1).sum(1, dtype=torch.float64) - parts[0][:, 0]
 
 
-def _combine(matrix: Tensor, spectra: Tensor) -> Tensor:
-    """Mix the planes of `(B, n, w, h)` spectra by a real `(B, m, n)` matrix."""
-    parts = torch.view_as_real(spectra)
-    return torch.view_as_complex(matmul(matrix.to(parts.dtype), parts.flatten(2)).unflatten(2, parts.shape[2:]))
+def _combine(matrix: Tensor, bands: Tensor) -> Tensor:
+    """Mix bands by a real `(B, n, n)` matrix."""
+    parts = torch.view_as_real(bands)
+    return torch.view_as_complex(matmul(matrix[:, None].to(parts.dtype), parts.flatten(3)).view(parts.shape))
 
 
-def _blocks(spectra: Tensor, like: Tensor, planes: int) -> tuple[Tensor, ...]:
-    """Cut along the frequencies across, into blocks that suit `planes` spectra for each of `like`'s images."""
-    return spectra.split(piece_length(like, 24 * len(like) * planes * like.shape[-1]), -2)
+def _block_length(like: Tensor, bands: int) -> int:
+    return piece_length(like, 24 * len(like) * bands * like.shape[-1])
+
+
+def _bands(colours: Tensor, filters: Tensor, step: int) -> Iterator[Tensor]:
+    """Blocks of the bands of spectra `(B, 3, w, h)` under filters `(orientations, w, h)`."""
+    for block, some in zip(colours.transpose(1, 2).split(step, 1), filters.transpose(0, 1).split(step), strict=True):
+        yield (block.contiguous()[:, :, :, None] * some.contiguous()[:, None]).flatten(2, 3)
 
 
 def _whitened_bands(colours: Tensor, filters: Tensor, coarser: Tensor | None, shared: Size) -> Iterator[Tensor]:
     """One scale's bands in blocks, less what the whitened `coarser` ones, of size `shared`, predict; whitened."""
-    cut = functools.partial(_blocks, like=colours, planes=3 * len(filters))
-
-    def bands(colours: Tensor, filters: Tensor) -> Iterator[Tensor]:
-        return ((x[:, :, None] * some).flatten(1, 2) for x, some in zip(cut(colours), cut(filters), strict=True))
-
-    lows = () if coarser is None else cut(coarser)
+    step = _block_length(colours, 3 * len(filters))
+    lows = () if coarser is None else coarser.split(step, 1)
     if lows:
-        slopes = _covariance(zip(bands(crop(colours, shared), crop(filters, shared)), lows, strict=True))
+        slopes = _covariance(zip(_bands(crop(colours, shared), crop(filters, shared), step), lows, strict=True))
 
     def residuals() -> Iterator[Tensor]:
-        for block, low in zip_longest(bands(colours, filters), lows):
-            yield block if low is None else add_into(block, _combine(-slopes, low))
+        for block, low in zip_longest(_bands(colours, filters, step), lows):
+            if low is not None:
+                add_into(block.transpose(1, 2), _combine(-slopes, low).transpose(1, 2))
+            yield block
 
     # Making a block again is as quick as fetching it from main memory, unless autograd keeps it anyway.
-    kept = list(residuals()) if is_tracked(colours) or len(cut(colours)) == 1 else None
+    kept = list(residuals()) if is_tracked(colours) or step >= colours.shape[2] else None
     covariance = _covariance((x, x) for x in kept or residuals())
     identity = torch.eye(covariance.shape[1], dtype=covariance.dtype, device=covariance.device)
     ridge = identity * (_RELATIVE_RIDGE * covariance + _ABSOLUTE_RIDGE)
@@ -122,8 +125,8 @@ class Torralba(Layer):
             colours, grid = crop(spectrum, level_size(size, scale)), size
             blocks: Iterable[Tensor] = _whitened_bands(colours, filters, white, level_size(size, scale + 1))
             if scale:
-                white, grid = join(blocks, colours.shape[2], 2), fast_size(level_size(size, scale - 1))
-                blocks = _blocks(white, white, 2 * white.shape[1])
+                white, grid = join(blocks, colours.shape[2], 1), fast_size(level_size(size, scale - 1))
+                blocks = white.split(_block_length(white, 2 * white.shape[2]), 1)
             squares = sum_of_squares(blocks, colours.shape[2], grid)
             total = squares if total is None else squares + regrid(total, grid)
         assert total is not None

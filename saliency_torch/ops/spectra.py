@@ -29,7 +29,8 @@ def _synthesise_down(spectrum: Tensor, height: int) -> Tensor:
 
 def _synthesise_across(columns: Tensor, width: int) -> Tensor:
     rows, missing = columns.mT, width // 2 + 1 - columns.shape[-2]
-    return torch.fft.irfft((F.pad(rows, (0, missing)) if missing else rows).contiguous(), width, norm="forward")
+    rows = F.pad(rows, (0, missing)) if missing else rows
+    return torch.fft.irfft(rows.contiguous() if rows.is_cpu else rows, width, norm="forward")  # A GPU copies it anyway.
 
 
 def synthesise(spectrum: Tensor, size: Size) -> Tensor:
@@ -38,10 +39,20 @@ def synthesise(spectrum: Tensor, size: Size) -> Tensor:
 
 
 def sum_of_squares(blocks: Iterable[Tensor], length: int, size: Size) -> Tensor:
-    """`synthesise` spectra `(B, n, length, h)`, given in blocks along axis 2, and sum their squares over the n."""
-    columns = join((_synthesise_down(block, size[0]) for block in blocks), length, 2)
+    """`synthesise` n spectra for each image, and sum their squares: `(B, 1, H, W)`.
+
+    The spectra are `(B, length, n, h)`, with the frequencies across outermost, in blocks along those.
+    """
+
+    def total(strip: Tensor) -> Tensor:
+        planes = _synthesise_across(strip, size[1])
+        if planes.is_cpu:
+            return planes.square().sum(1, keepdim=True)
+        return torch.linalg.vector_norm(planes, dim=1, keepdim=True).square()  # One pass, but a slow one on the CPU.
+
+    columns = join((_synthesise_down(block, size[0]) for block in blocks), length, 1).transpose(1, 2)
     strips = columns.split(piece_length(columns, 16 * columns.shape[0] * columns.shape[1] * size[1]), 3)
-    return join((_synthesise_across(strip, size[1]).square().sum(1, keepdim=True) for strip in strips), size[0], 2)
+    return join(map(total, strips), size[0], 2)
 
 
 def crop(spectrum: Tensor, size: Size) -> Tensor:
