@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -90,7 +91,7 @@ class ColorClusters(Layer):
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
-        return self._run(lambda *given: self._assign(*given, posteriors), images, *self.whitening(images, mixture))
+        return self._run(partial(self._assign, finish=posteriors), images, *self.whitening(images, mixture))
 
 
 class ColorLabels(ColorClusters):
@@ -99,7 +100,5 @@ class ColorLabels(ColorClusters):
     cache_dtype = torch.float16
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        def likeliest(piece: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
-            return self._assign(piece, maps, peaks, lambda log_joint: log_joint.max(1, keepdim=True).indices)
-
+        likeliest = partial(self._assign, finish=lambda log_joint: log_joint.max(1, keepdim=True).indices)
         return self._run(likeliest, images.detach(), *self.whitening(images, mixture))

@@ -2,7 +2,6 @@
 
 import itertools
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 

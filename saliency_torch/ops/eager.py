@@ -16,4 +16,5 @@ def is_tracked(x: Tensor) -> bool:
 
 def allows_short_cuts(x: Tensor) -> bool:
     """Whether `x` is nothing but values in main memory."""
-    return x.is_cpu and type(x) is Tensor and not torch.compiler.is_compiling() and not is_tracked(x)
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    return x.is_cpu and type(x) is Tensor and not is_recorded and not is_tracked(x)

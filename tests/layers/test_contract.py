@@ -8,6 +8,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 import saliency_torch as st
+from benchmarks.traffic import count_work
 from saliency_torch.ops import pieces
 
 BUILDERS = {
@@ -111,6 +112,24 @@ def test_a_gradient_step_raises_the_map_as_predicted(layer, photo):
     assert in_region(image + 1000 * step) > before
 
 
+@pytest.mark.parametrize("name", ["itti_koch", "torralba", "contrast", "center_surround", "color_distribution"])
+def test_forward_and_second_derivatives_agree_with_the_gradient(name, photo):
+    image = photo[..., ::2, ::2] * 0.9 + 0.01 + 0.01 * torch.rand(1, 3, 200, 300)
+    function, direction = with_mixture_fixed(BUILDERS[name](), image), torch.randn_like(image)
+
+    def loss(x):
+        return function(x).square().mean()
+
+    def slope(x):
+        return (torch.autograd.grad(loss(x), x, create_graph=True)[0] * direction).sum()
+
+    along = slope(image.requires_grad_())
+    assert torch.func.jvp(loss, (image.detach(),), (direction,))[1].item() == pytest.approx(along.item(), rel=0.01)
+    ahead, behind = (slope(image.double() + step * direction.double()) for step in (1e-9, -1e-9))
+    curvature = (torch.autograd.grad(along, image)[0] * direction).sum()
+    assert curvature.item() == pytest.approx((ahead - behind).item() / 2e-9, rel=0.02)
+
+
 def test_constants_made_in_inference_mode_serve_a_later_gradient(layer):
     image = torch.rand(1, 3, 43, 59)
     with torch.inference_mode():
@@ -134,13 +153,21 @@ def test_autocast_and_reduced_matmul_precision_change_nothing(layer, images, dev
 @pytest.mark.parametrize("name", [*BUILDERS, "pyramid"])
 def test_no_stray_cpu_tensor_and_no_value_is_read(name):
     layer = BUILDERS.get(name, st.SteerablePyramid)()
-    output = layer(torch.empty(2, 3, 50, 70, device="meta"))
-    assert (output[0] if name == "pyramid" else output).is_meta
+    output = layer(images := torch.empty(2, 3, 50, 70, device="meta", requires_grad=True))
+    assert torch.autograd.grad((output[0] if name == "pyramid" else output).sum(), images)[0].is_meta
     # Earlier versions of torch need a driver even for fake CUDA tensors.
     if torch.cuda.is_available() or (torch.backends.cuda.is_built() and torch.__version__ >= "2.14"):
         with FakeTensorMode():
             assert layer(torch.empty(1, 3, 150, 170, device="cuda"))[0].is_cuda
     assert type(layer(torch.rand(1, 3, 50, 70))[0]) is torch.Tensor
+
+
+@pytest.mark.parametrize("name", [*BUILDERS, "pyramid"])
+def test_a_larger_batch_takes_no_more_operations_off_the_cpu(name):
+    layer = BUILDERS.get(name, st.SteerablePyramid)()
+    few, many = (count_work(layer, torch.empty(n, 3, 120, 160, device="meta")) for n in (2, 32))
+    assert many.operations == few.operations
+    assert many.bytes > 4 * few.bytes
 
 
 @pytest.mark.parametrize("name", [*BUILDERS, "pyramid"])
