@@ -7,6 +7,7 @@ points; or with `per_fixation=True`, `(B, N)` with NaN at the points left out.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import EPSILON, as_distribution, locate, pixels_of, reduce, standardise
@@ -25,10 +26,15 @@ def nss(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixatio
 
 
 def _share_below(values: Tensor, negatives: Tensor, count: Tensor | int) -> Tensor:
-    """The share of `count` negatives below each value, with ties as half. NaN in, NaN out."""
-    ordered, values = sort_rows(negatives), values.detach()
-    ranks = torch.searchsorted(ordered, values) + torch.searchsorted(ordered, values, right=True)
-    return torch.where(ordered[:, -1:].isnan() | values.isnan(), torch.nan, ranks.double() / (2 * count))
+    """The share of `count` negatives below each value, with ties as half; the rest are infinite. NaN in, NaN out."""
+    # Short runs are quicker to sort, and with few values it costs little to search every one.
+    runs = max(1, negatives.shape[1] // max(1000, 4 * values.shape[1] ** 2))
+    padding = max(1, -(-negatives.shape[1] // runs)) * runs - negatives.shape[1]
+    negatives = F.pad(negatives.detach(), (0, padding), value=torch.inf) if padding else negatives
+    ordered, sought = sort_rows(negatives.unflatten(1, (runs, -1))), values.detach()[:, None].repeat(1, runs, 1)
+    below, up_to = (torch.searchsorted(ordered, sought, right=right).sum(1) for right in (False, True))
+    has_nan = ordered[..., -1].isnan().any(1, keepdim=True) | values.isnan()
+    return torch.where(has_nan, torch.nan, (below + up_to.clamp(max=count)).double() / (2 * count))
 
 
 def auc(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixation: bool = False) -> Tensor:
@@ -58,11 +64,7 @@ def sauc(
     pixels = pixels_of(maps)
     index, valid = locate(maps, points, mask)
     other_index, other_valid = locate(maps[:1] if len(negatives) == 1 else maps, negatives, negatives_mask)
-    others = torch.nn.functional.pad(
-        torch.where(other_valid, pixels.gather(1, other_index.expand(len(maps), -1)), torch.inf),
-        (0, 1),
-        value=torch.inf,
-    )
+    others = torch.where(other_valid, pixels.gather(1, other_index.expand(len(maps), -1)), torch.inf)
     scores = _share_below(pixels.gather(1, index), others, other_valid.sum(1, keepdim=True))
     return reduce(scores, valid, per_fixation, maps.dtype)
 

@@ -19,7 +19,7 @@ _LATTICE = 40
 def _position(maps: Tensor) -> Tensor:
     """Each pixel's place among the knots, which are evenly spaced in the log of its ratio to the mean."""
     ratio = as_distribution(unit_range(maps, 0).flatten(1)) * (maps[0].numel() / _FLOOR)
-    return (ratio.log1p() / _STEP).clamp(max=_KNOTS)
+    return ((ratio + 1).log() / _STEP).clamp(max=_KNOTS)  # `log1p` takes ten times as long.
 
 
 class Example(NamedTuple):

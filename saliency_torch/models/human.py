@@ -72,7 +72,7 @@ class OtherObservers(NamedTuple):
         size = size_of(center)
         down, across = _kernels(points, _sigma_px(self.width, size), size)
         everyone = matmul(down.T, across)
-        for some in observers.unique().split(piece_length(center, 32 * center.numel())):
+        for some in observers.unique().split(piece_length(center, 8 * center.numel())):
             rows, mask = pad_by_observer(observers, some)
             others = (len(points) - mask.sum(1))[:, None, None]
             weight = (1 - self.center_share) / others.clamp(min=1) * (others > 0)

@@ -45,6 +45,26 @@ def test_each_metric_equals_its_definition(case):
         np.testing.assert_allclose(scores, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("count", [1, 9, 40, 300])
+def test_aucs_of_large_maps_equal_scikit_learns(count, device):
+    maps, extent = torch.randint(200, (2, 1, 151, 203)).float(), torch.tensor([203, 151])
+    maps[:, :, :20] = torch.inf
+    points, others, kept = torch.rand(2, count, 2) * extent, torch.rand(2, 5003, 2) * extent, torch.rand(2, 5003) < 0.7
+    given = [x.to(device) for x in (maps, points, others)]
+    ours = metrics.auc(*given[:2]).cpu(), metrics.sauc(*given, negatives_mask=kept).cpu()
+    for i, map_ in enumerate(maps[:, 0].clamp(max=1000)):
+        here, there = (map_[p[:, 1].long(), p[:, 0].long()] for p in (points[i], others[i, kept[i]]))
+        for scores, negatives in zip(ours, (map_.flatten(), there), strict=True):
+            expected = roc_auc_score([1] * count + [0] * len(negatives), torch.cat([here, negatives]))
+            assert scores[i].item() == pytest.approx(expected, abs=1e-6)
+    maps[0, 0, 75, 0] = torch.nan
+    assert metrics.auc(maps, points).isnan().tolist() == [True, False]
+
+
+def test_shuffled_auc_without_negatives_is_nan():
+    assert metrics.sauc(torch.rand(1, 1, 4, 6), torch.ones(1, 3, 2), torch.ones(1, 0, 2)).isnan()
+
+
 @pytest.mark.parametrize("value", [0.0, 0.1, 1e6])
 def test_a_flat_map_scores_chance(value):
     flat, points, target = torch.full((1, 1, 300, 401), value), torch.rand(1, 9, 2) * 300, torch.rand(1, 1, 300, 401)
