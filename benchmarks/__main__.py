@@ -18,8 +18,9 @@ import torch
 from omegaconf import DictConfig, OmegaConf
 
 import saliency_torch as st
-from benchmarks.cases import Case, layer_cases, metrics_case, nnls_case, pretrained_cases
+from benchmarks.cases import Case, layer_cases, nnls_case, pretrained_cases
 from benchmarks.commands import time_commands
+from benchmarks.metric_cases import metric_cases
 from benchmarks.timing import ceilings, machine, measure
 from saliency_torch.data.images import find_images, to_images
 from saliency_torch.data.workspace import choose_device
@@ -45,6 +46,8 @@ def _time(
     result["floor_ms"] = 1000 * max(case.floor["bytes"] / rates["bytes"], arithmetic)
     if config.backward and case.backward:
         result["forward_and_backward"] = measure(case.backward, case.items, device, config.seconds)
+    if config.compile and case.compiled:
+        result["compiled"] = measure(case.compiled, case.items, device, config.seconds)
     if config.peers:
         for name, peer in case.peers.items():
             if peer not in peers:
@@ -68,6 +71,8 @@ def _row(result: dict[str, Any]) -> dict[str, Any]:
         "× floor": own["ms"] / result["floor_ms"],
         "with backward ms": result.get("forward_and_backward", {}).get("ms"),
     }
+    if "compiled" in result:
+        row["compiled ms"] = result["compiled"]["ms"]
     row |= {"first call ms": own["first_call_ms"], "peak MB": own["peak_mb"]}
     if result["peers"]:
         name, best = min(result["peers"].items(), key=lambda peer: peer[1]["ms"])
@@ -105,7 +110,7 @@ def main(config: DictConfig) -> None:
         yield from (case for case in layer_cases(batches) if wanted(case.name))
         yield from pretrained_cases(batches, wanted)
         yield from [nnls_case(device)] if wanted("nnls") else []
-        yield from [metrics_case(batches)] if wanted("metrics") else []
+        yield from metric_cases(batches) if wanted("metrics") else []
 
     out, described, rates = Path(config.out), machine(device), ceilings(device)
     peers, results, commands = {}, [], []
@@ -120,7 +125,8 @@ def main(config: DictConfig) -> None:
     for case in cases():
         keep(results, _time(case, config, device, rates, peers))
     peers_ms = {name: peer["ms"] for result in results for name, peer in result["peers"].items()}
-    for row in time_commands(config.osie, config.clarke, device, peers_ms) if wanted("commands") else ():
+    deep = any(result["name"] == "DeepSaliency" for result in results)
+    for row in time_commands(config.osie, config.clarke, device, peers_ms, deep) if wanted("commands") else ():
         keep(commands, row)
 
     tables = [pd.DataFrame(rows) for rows in ([_row(result) for result in results], commands) if rows]

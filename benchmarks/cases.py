@@ -4,6 +4,7 @@ A floor counts the bytes that must cross memory (the input once, the output once
 arithmetic of the algorithm used, for one item.
 """
 
+import functools
 import importlib.util
 import math
 import warnings
@@ -32,6 +33,7 @@ class Case:
     peers: dict[str, tuple[Call, int]] = field(default_factory=dict)
     check: Callable[[], tuple[str, float, float]] | None = None
     backward: Call | None = None
+    compiled: Call | None = None
 
 
 def _total(output: Tensor | dict[Any, Tensor]) -> Tensor:
@@ -61,13 +63,14 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
             return torch.autograd.grad(_total(layer(images)), images)[0]
 
         floor = {"bytes": 4 * pixels * (3 + planes_out), **work}
-        differentiable = not isinstance(layer, st.FaceMap)
+        compile_once = functools.cache(lambda: torch.compile(layer, fullgraph=True))
         return Case(
             type(layer).__name__,
             lambda i: layer(batches[i % len(batches)]),
             count,
             floor,
-            backward=backward if differentiable else None,
+            backward=backward,
+            compiled=lambda i: compile_once()(batches[i % len(batches)]),
             **rest,
         )
 
@@ -116,17 +119,19 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
     }
     if importlib.util.find_spec("torchgmm"):
         mixtures["torchgmm"] = on_photos(lambda x: _torchgmm(baselines.lab_pixels(x), device))
-    yield case(st.ColorClusters(), 15, {"float64": 300 * pixels + 600 * 430_000}, peers=mixtures, check=same_likelihood)
+    clusters = {"float32": (60 + 34 * 15) * pixels, "float64": 600 * 430_000}
+    yield case(st.ColorClusters(), 15, clusters, peers=mixtures, check=same_likelihood)
 
     def own_mixture() -> Any:
         return baselines.as_sklearn(*st.Liu().fit(first))
 
-    boxes, colours = {"float32": 35_000 * 64 * 12 + 200 * 120_000}, {"float64": 120 * pixels + 240 * 115_000}
+    contrast, boxes = 45 * pixels, 35_000 * 64 * 12 + 200 * 120_000
+    assigning, fitting = (60 + 34 * 6) * pixels, {"float64": 240 * 115_000}
     for layer, work, baseline, takes_mixture in (
-        (st.MultiscaleContrast(), {"float32": 45 * pixels}, baselines.multiscale_contrast, False),
-        (st.CenterSurroundHistogram(), boxes, baselines.center_surround, False),
-        (st.ColorSpatialDistribution(), colours, baselines.color_distribution, True),
-        (st.Liu(), boxes | colours, baselines.liu, True),
+        (st.MultiscaleContrast(), {"float32": contrast}, baselines.multiscale_contrast, False),
+        (st.CenterSurroundHistogram(), {"float32": boxes}, baselines.center_surround, False),
+        (st.ColorSpatialDistribution(), {"float32": assigning} | fitting, baselines.color_distribution, True),
+        (st.Liu(), {"float32": contrast + boxes + assigning} | fitting, baselines.liu, True),
     ):
         check = same_map(
             lambda f=layer: f(first), lambda f=baseline, m=takes_mixture: f(photos[0], *([own_mixture()] if m else []))
@@ -202,54 +207,3 @@ def nnls_case(device: torch.device) -> Case:
         check,
         backward,
     )
-
-
-def metrics_case(batches: list[Tensor]) -> Case:
-    """All seven metrics, with 150 fixations an image and 20,000 from other images."""
-    maps = [st.GBVS()(batch) + 0.01 for batch in batches]
-    count, _, height, width = maps[0].shape
-    generator = torch.Generator().manual_seed(0)
-    points, others = (
-        (torch.rand(*shape, 2, generator=generator) * 0.999 * torch.tensor([width, height])).to(maps[0].device)
-        for shape in ((count, 150), (1, 20_000))
-    )
-    targets, baseline = st.ops.gaussians(points, 0.03 * width, (height, width))[:, None], maps[-1][:1].flip(3)
-    m = st.metrics
-
-    def ours(i: int, x: Tensor | None = None) -> Tensor:
-        x = maps[i % len(maps)] if x is None else x
-        at_fixations = [m.nss(x, points), m.auc(x, points), m.sauc(x, points, others), m.ig(x, points, baseline)]
-        return torch.stack([*at_fixations, m.cc(x, targets), m.sim(x, targets), m.kl(x, targets)], 1)
-
-    def backward(i: int) -> Tensor:
-        x = maps[i % len(maps)].detach().requires_grad_()
-        return torch.autograd.grad(ours(i, x).sum(), x)[0]
-
-    case = Case("metrics", ours, count, {"bytes": 12 * height * width}, backward=backward)
-    if importlib.util.find_spec("pysaliency"):
-        np.trapz = np.trapezoid  # pysaliency's AUC still calls the old name.
-        with warnings.catch_warnings(action="ignore"):
-            from pysaliency import metrics as peer
-            from pysaliency.roc import general_roc
-        arrays, (target, prior) = (
-            [x[0, 0].double().cpu().numpy() for x in maps],
-            (x[0, 0].double().cpu().numpy() for x in (targets, baseline)),
-        )
-        (xs, ys), (other_xs, other_ys) = (p[0].long().T.cpu().numpy() for p in (points, others))
-
-        def theirs(i: int) -> list[float]:
-            x = arrays[i % len(arrays)]
-            aucs = [general_roc(x[ys, xs], negatives)[0] for negatives in (x.ravel(), x[other_ys, other_xs])]
-            p, q = (peer.convert_saliency_map_to_density(y)[ys, xs] for y in (x, prior))
-            return [
-                peer.NSS(x, xs, ys).mean(),
-                *aucs,
-                np.log2(p / q).mean(),
-                peer.CC(x, target),
-                peer.SIM(x, target),
-                peer.MIT_KLDiv(x, target),
-            ]
-
-        case.peers["pysaliency"] = theirs, 1
-        case.check = lambda: ("largest difference", float(np.abs(ours(0)[0].cpu().numpy() - theirs(0)).max()), 1e-4)
-    return case

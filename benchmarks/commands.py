@@ -30,9 +30,12 @@ def run_python(arguments: list[str], folder: str) -> tuple[float, float]:
 
 
 def time_commands(
-    osie: str | None, clarke: str | None, device: torch.device, peers_ms: dict[str, float]
+    osie: str | None, clarke: str | None, device: torch.device, peers_ms: dict[str, float], deep: bool
 ) -> Iterator[dict[str, Any]]:
-    """Each experiment from a cold cache and again from a warm one. `peers_ms` is each peer's time for one image."""
+    """Each experiment from a cold cache and again from a warm one.
+
+    `peers_ms` is each peer's time for one image, and `deep` whether the deep model's backbone is at hand.
+    """
     command = ["-m", "saliency_torch.cli"]
     with tempfile.TemporaryDirectory() as folder:
         starts = {
@@ -44,11 +47,15 @@ def time_commands(
             yield {"command": name, "cold_s": min(run_python(arguments, folder)[0] for _ in range(3))}
 
     runs: dict[str, tuple[list[str], str, int]] = {"evaluate, simulated": ([], "", 0)}
+    runs["compare, four such runs"] = (["experiment=compare", "experiment.runs=sweep"], "", 0)
+    if deep:
+        runs["train, simulated"] = (["experiment=train"], "", 0)
     if osie:
         data, pyramid = ["data=osie", f"data.root='{Path(osie).resolve()}'"], "plenoptic's pyramid"
         runs |= {
             f"{name}, OSIE": ([f"experiment={name}", *data], pyramid, 400) for name in ("maps", "evaluate", "observers")
         }
+        runs["inspect, OSIE"] = (["experiment=inspect", *data], "", 0)
         runs["personalize (classical), OSIE"] = (
             ["experiment=personalize", "experiment.features=classical", *data],
             "",
@@ -62,10 +69,11 @@ def time_commands(
         )
     for name, (arguments, peer, images) in runs.items():
         with tempfile.TemporaryDirectory() as folder:
-            (cold, peak), (warm, _) = (
-                run_python([*command, *arguments, f"device={device}", "cache=cache", "progress=false"], folder)
-                for _ in range(2)
-            )
+            common = [f"device={device}", "cache=cache", "progress=false"]
+            if "experiment=compare" in arguments:
+                sweep = ["-m", "model=gbvs,itti_koch", "seed=0,1", "hydra.sweep.dir=sweep"]
+                run_python([*command, *sweep, *common], folder)
+            (cold, peak), (warm, _) = (run_python([*command, *arguments, *common], folder) for _ in range(2))
         row = {"command": name, "cold_s": cold, "warm_s": warm, "peak_mb": peak}
         yield row | (
             {"peer": f"{peer}, {images} images", "peer_s": peers_ms[peer] * images / 1000} if peer in peers_ms else {}
