@@ -125,7 +125,8 @@ class CenterSurroundHistogram(Layer):
 
     def forward(self, images: Tensor) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(self._map, images)
+        for_each_centre = 16 * self.bins**3 + 12 * len(self.sizes) * len(self.aspect_ratios)
+        return self._run(self._map, images, bytes_each=for_each_centre * self.cells**2)
 
     def _map(self, images: Tensor) -> Tensor:
         size = size_of(images)

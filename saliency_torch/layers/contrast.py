@@ -7,7 +7,9 @@ from torch import Tensor
 
 from saliency_torch.layers.base import Layer, require, require_count
 from saliency_torch.ops.color import luma
+from saliency_torch.ops.eager import is_tracked
 from saliency_torch.ops.maps import unit_range
+from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.resample import halve, resize, size_of
 
 
@@ -17,14 +19,21 @@ def _local_contrast(intensity: Tensor, window: int) -> Tensor:
     # With the rows laid end to end, a neighbour is a fixed number of places on.
     line = F.pad(intensity, (radius, radius, radius, radius + 1), mode="replicate").flatten(2)
     stride = width + 2 * radius
-    start, length = radius * stride + radius, height * stride
-    total = line.new_zeros(len(line), 1, length)
-    for y, x in itertools.product(range(radius + 1), range(-radius, radius + 1)):
-        if (places := y * stride + x) > 0:
+    offsets = (y * stride + x for y, x in itertools.product(range(radius + 1), range(-radius, radius + 1)))
+    ahead = [places for places in offsets if places > 0]
+
+    def strip(row: int, rows: int) -> Tensor:
+        start, length = (row + radius) * stride + radius, rows * stride
+        total = line.new_zeros(len(line), 1, length)
+        for places in ahead:
             difference = line.narrow(2, start - places, length + places) - line.narrow(2, start, length + places)
-            behind, ahead = difference[..., :length], difference[..., places:]
-            total.addcmul_(behind, behind).addcmul_(ahead, ahead)
-    return total.unflatten(2, (height, stride))[..., :width]
+            before, after = difference[..., :length], difference[..., places:]
+            total.addcmul_(before, before).addcmul_(after, after)
+        return total.unflatten(2, (rows, stride))[..., :width]
+
+    # Under autograd, every strip would get a gradient as large as the image.
+    step = height if is_tracked(line) else piece_length(line, 16 * len(line) * stride)
+    return join((strip(row, min(step, height - row)) for row in range(0, height, step)), height, 2)
 
 
 class MultiscaleContrast(Layer):

@@ -53,7 +53,7 @@ class Liu(Layer):
     def combine(self, first: Tensor, second: Tensor, third: Tensor) -> Tensor:
         """The weighted mean of the three features' values."""
         a, b, c = (weight / sum(self.weights) for weight in self.weights)
-        return (a * first).add(second, alpha=b).add_(third, alpha=c)
+        return (a * first).add_(second, alpha=b).add_(third, alpha=c)
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
