@@ -1,5 +1,6 @@
 """Training a readout by likelihood."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from saliency_torch.layers.readout import Readout
 from saliency_torch.ops.maps import gaussians
-from saliency_torch.ops.resample import size_of
+from saliency_torch.ops.resample import Size, size_of
 
 _BATCH = 4
 _LEAST_STEPS = 100
@@ -32,6 +33,13 @@ def train_readout(
     `features(i)` gives image i's `(C, h, w)`, and `unit_points[i]` its fixations `(N, 2)` in 0–1.
     `dropout` removes whole channels. `track` is a `Workspace`'s progress bar.
     """
+
+    @functools.cache
+    def target(image: int, grid: Size) -> Tensor:
+        points = unit_points[image]
+        blurred = gaussians(points * points.new_tensor(grid[::-1]), 0.5, grid)
+        return blurred / blurred.sum()
+
     generator = torch.Generator().manual_seed(seed)
     steps = max(epochs * len(images) // _BATCH, _LEAST_STEPS)
     order = torch.cat(
@@ -41,15 +49,14 @@ def train_readout(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps, pct_start=0.1)
     batches = order[: steps * _BATCH].view(steps, _BATCH).tolist()
     for batch in track(batches, steps, "training", "step") if track else batches:
-        drawn = [(features(images[position]), unit_points[images[position]]) for position in batch]
+        drawn = [(features(images[position]), images[position]) for position in batch]
         for _, same_size in itertools.groupby(drawn, lambda example: example[0].shape):
-            planes, points = zip(*same_size, strict=True)
+            planes, some = zip(*same_size, strict=True)
             inputs = torch.stack(planes)
             keep = (torch.rand(inputs.shape[:2], generator=generator) >= dropout).to(inputs) / (1 - dropout)
             log_density = readout(inputs, keep)[:, 0]
-            grid = size_of(log_density)
-            targets = torch.stack([gaussians(own * own.new_tensor(grid[::-1]), 0.5, grid) for own in points])
-            (-(targets / targets.sum((1, 2), keepdim=True) * log_density).sum() / _BATCH).backward()
+            targets = torch.stack([target(image, size_of(log_density)) for image in some])
+            (-(targets * log_density).sum() / _BATCH).backward()
         optimiser.step()
         optimiser.zero_grad()
         schedule.step()

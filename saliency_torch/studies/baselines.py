@@ -54,7 +54,6 @@ class Baselines:
             fit_center(self.unit_points[row_folds != fold], self._images[row_folds != fold])
             for fold in range(self.folds.max() + 1)
         ]
-        self._density = functools.lru_cache(16)(lambda fold, size: center_density(self.centers[fold], size))
         self._shuffled = (
             torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_NEGATIVES]
             .sort()
@@ -65,7 +64,8 @@ class Baselines:
     def viewing(self, image: int) -> Viewing:
         """What is known of one image."""
         rows, fold, size = self._rows[image], int(self.folds[image]), self.dataset.stimuli[image].size
-        return Viewing(image, rows, fold, size, self.points[rows], self._observers[rows], self._density(fold, size))
+        center = center_density(self.centers[fold], size)
+        return Viewing(image, rows, fold, size, self.points[rows], self._observers[rows], center)
 
     def viewings(self) -> Iterator[Viewing]:
         """Each image in turn."""

@@ -59,14 +59,13 @@ def gather_evidence(
 ) -> Iterator[Evidence]:
     """Each image in turn. The converted models pool `pooled_maps`, or else Torralba's."""
     liu, colours, stimuli = Liu(), ColorLabels(), dataset.stimuli
-    layers = Torralba(), liu.contrast, liu.color_distribution, colours
-    streams = [workspace.maps(layer, stimuli) for layer in layers]
-    coarse = [workspace.features(layer, stimuli, COMBINED_CELLS) for layer in (GBVS(), IttiKoch(blur=0.01))]
+    # One layer goes over all the images before the next starts, so that their scratch memory does not add up.
+    full = [workspace.reader(layer, stimuli) for layer in (Torralba(), liu.contrast, liu.color_distribution, colours)]
+    coarse = [workspace.reader(layer, stimuli, COMBINED_CELLS) for layer in (GBVS(), IttiKoch(blur=0.01))]
     decoded = (image[None] for _, images in workspace.batches(stimuli) for image in images)
     generator = torch.Generator().manual_seed(seed)
-    for stimulus, image, saliency, contrast, distribution, labels, *others in zip(
-        stimuli, decoded, *streams, *coarse, strict=True
-    ):
+    for i, (stimulus, image) in enumerate(workspace.track(zip(stimuli, decoded, strict=True), len(stimuli), "objects")):
+        saliency, contrast, distribution, labels, *others = (read(i)[None] for read in full + coarse)
         shapes, peaks = proto_objects(image)
         proto = Regions(shapes, stimulus.size, image.device)
         if dataset.outlines:
@@ -83,7 +82,7 @@ def gather_evidence(
         scores["center_bias"] = center_bias(regions)
         scores["random_order"] = torch.rand(regions.shape, generator=generator).to(image.device)
         scores["smallest_first"] = -regions.areas.float()
-        planes = _planes(regions, scores, features, [saliency, contrast, distribution, *(x[None] for x in others)])
+        planes = _planes(regions, scores, features, [saliency, contrast, distribution, *others])
         yield Evidence(
             outlines, regions, scores, features, {"saliency": saliency, "proto_objects": proto.paint(peaks)}, planes
         )
