@@ -2,6 +2,7 @@
 
 import itertools
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -24,7 +25,7 @@ def _local_contrast(intensity: Tensor, window: int) -> Tensor:
 
     def strip(row: int, rows: int) -> Tensor:
         start, length = (row + radius) * stride + radius, rows * stride
-        total = line.new_zeros(len(line), 1, length)
+        total = torch.zeros_like(line[..., :length])
         for places in ahead:
             difference = line.narrow(2, start - places, length + places) - line.narrow(2, start, length + places)
             before, after = difference[..., :length], difference[..., places:]
