@@ -23,7 +23,8 @@ def unit_range(x: Tensor, flat_below: float = 1e-6) -> Tensor:
     """
     low = x.amin((-2, -1), keepdim=True)
     spread = x.amax((-2, -1), keepdim=True) - low
-    return (x - low).div_(torch.where(spread > flat_below, spread, torch.inf))
+    divisor = torch.where(spread > flat_below, spread, torch.inf)
+    return (x - low.to(divisor.dtype)).div_(divisor)
 
 
 @constant

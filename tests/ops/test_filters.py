@@ -65,5 +65,9 @@ def test_a_finer_grid_holds_an_image_without_loss(height, width, taller, wider):
     torch.testing.assert_close(regrid(regrid(x, size), tuple(x.shape[1:])), x)
 
 
+def test_whole_numbers_are_scaled_to_the_unit_range():
+    assert ops.unit_range(torch.tensor([[2, 3, 6]], dtype=torch.uint8)).tolist() == [[0, 0.25, 1]]
+
+
 def test_lab_equals_kornias(photo):
     torch.testing.assert_close(ops.rgb_to_lab(photo), kornia.color.rgb_to_lab(photo), atol=2e-3, rtol=0)
