@@ -27,6 +27,8 @@ for shape in ((2, 24, 32), (3, 21, 19), (1, 1, 1)):
 def test_the_kernel_equals_the_torch_path_in_the_interpreter():
     options = {"env": os.environ | {"TRITON_INTERPRET": "1"}, "capture_output": True, "text": True}
     done = subprocess.run([sys.executable, "-c", INTERPRETED], **options)
+    if "only 0-dimensional arrays" in done.stderr:
+        pytest.skip("this Triton's interpreter does not work with this NumPy")
     assert done.returncode == 0, done.stderr
 
 
