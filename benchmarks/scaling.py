@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.commands import run_python
-from saliency_torch.data.images import find_images
+from saliency_torch.data.paths import find_images
 
 OBSERVERS = 15
 

@@ -98,8 +98,8 @@ def _run(config: DictConfig) -> float | None:
     import platformdirs
     import torch
 
-    from saliency_torch.data.workspace import Workspace, choose_device
     from saliency_torch.layers.base import require, require_count
+    from saliency_torch.runtime.workspace import Workspace, choose_device
     from saliency_torch.studies.record import recorded_run
 
     needs = inspect.signature(hydra.utils.get_object(config.experiment._target_)).parameters

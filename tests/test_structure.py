@@ -8,7 +8,8 @@ import pytest
 import saliency_torch
 
 ROOT = Path(saliency_torch.__file__).parent
-ORDER = ["storage", "ops", "layers", "metrics", "objects", "models", "data", "stats", "report", "studies", "cli"]
+LIGHT = ["storage", "ops", "layers", "metrics", "objects", "models", "runtime"]
+ORDER = [*LIGHT, "data", "stats", "report", "studies", "cli"]
 ONLY_IN = {"hydra": "cli", "omegaconf": "cli", "pingouin": "stats"}
 
 
@@ -34,6 +35,7 @@ def test_a_folder_imports_only_from_those_above_it():
             "import saliency_torch as st, torch; st.GBVS()(torch.rand(1, 3, 9, 9)); st.models, st.objects, st.metrics",
             "hydra pandas pingouin matplotlib scipy kornia torch._dynamo",
         ),
+        ("import saliency_torch.runtime.workspace", "hydra pandas matplotlib scipy torchvision"),
         ("import saliency_torch.cli", "torch pandas"),
     ],
 )

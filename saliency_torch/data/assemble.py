@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.dataset import FIXATION_COLUMNS, Log
-from saliency_torch.data.images import Stimulus, UnreadableImage, in_threads
 from saliency_torch.data.paths import NameIndex, some_of
 from saliency_torch.data.screen import Screen, misfit
+from saliency_torch.runtime.images import Stimulus, UnreadableImage, in_threads
 
 _CROSS_RADIUS = 0.04
 """How near to one spot, as a share of the image's sides, most trials must start for it to be a cross."""

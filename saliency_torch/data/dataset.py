@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.images import Stimulus
 from saliency_torch.ops.raster import Shape
+from saliency_torch.runtime.images import Stimulus
 
 FIXATION_COLUMNS = {"observer": str, "image": int, "x": float, "y": float, "follows": bool, "scored": bool}
 

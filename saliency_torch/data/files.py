@@ -9,9 +9,8 @@ from saliency_torch.data.assemble import assemble, keep_readable
 from saliency_torch.data.columns import pick_group_columns
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.fixations import FixationReader
-from saliency_torch.data.images import find_images
 from saliency_torch.data.outlines import read_outlines
-from saliency_torch.data.paths import some_of
+from saliency_torch.data.paths import find_images, some_of
 from saliency_torch.data.screen import Screen
 from saliency_torch.data.tables import read_table, to_text
 from saliency_torch.layers.base import require

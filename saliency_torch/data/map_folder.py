@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.data.images import Stimulus, read_image
 from saliency_torch.data.paths import IMAGE_SUFFIXES, NameIndex, find_files, relative_names
+from saliency_torch.runtime.images import Stimulus, read_image
 from saliency_torch.storage import PathLike
 
 

@@ -10,8 +10,8 @@ from saliency_torch.data.assemble import assemble
 from saliency_torch.data.dataset import Dataset, Log
 from saliency_torch.data.download import Archive
 from saliency_torch.data.files import add_groups
-from saliency_torch.data.images import find_images
 from saliency_torch.data.outlines import read_outlines
+from saliency_torch.data.paths import find_images
 from saliency_torch.data.screen import Screen
 from saliency_torch.storage import PathLike
 

@@ -13,10 +13,10 @@ from defusedxml import ElementTree
 from pycocotools import mask as coco_masks
 
 from saliency_torch.data.dataset import Log, Outline
-from saliency_torch.data.images import MAX_PIXELS, open_image
 from saliency_torch.data.tables import read_text
 from saliency_torch.ops.raster import Shape, label_runs
 from saliency_torch.ops.resample import Size
+from saliency_torch.runtime.images import MAX_PIXELS, open_image
 
 MAX_LABELS = 10_000
 MAX_NESTING = 200

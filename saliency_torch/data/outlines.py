@@ -8,8 +8,8 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from saliency_torch.data import outline_formats as formats
 from saliency_torch.data.dataset import Log, Outline
-from saliency_torch.data.images import Stimulus
 from saliency_torch.data.paths import NameIndex, find_files, relative_names, some_of
+from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike
 
 _READERS: dict[str, Callable[[Path, Log], Iterator[formats.Labelled]]] = {

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -53,6 +54,12 @@ def relative_names(files: Sequence[Path], place: PathLike) -> list[str]:
     if not root.is_dir():
         root = Path(os.path.commonpath([file.parent for file in files]))
     return [file.relative_to(root).as_posix() for file in files]
+
+
+def find_images(place: PathLike, setting: str = "data.images") -> list[Stimulus]:
+    """The images in a folder and its subfolders, or in a glob, by name. Other files are passed over."""
+    files = find_files(place, IMAGE_SUFFIXES, setting)
+    return [Stimulus(name, file) for name, file in zip(relative_names(files, place), files, strict=True)]
 
 
 def without_suffix(name: str) -> str:

@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from saliency_torch.data.dataset import Outline
-from saliency_torch.data.images import Stimulus
 from saliency_torch.ops.raster import Shape
 from saliency_torch.ops.resample import Size
+from saliency_torch.runtime.images import Stimulus
 
 
 def _polygon(kind: str, centre: np.ndarray, radius: float, turn: float) -> np.ndarray:

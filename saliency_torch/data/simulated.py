@@ -7,11 +7,11 @@ import torch
 from saliency_torch.data.dataset import FIXATION_COLUMNS, Dataset
 from saliency_torch.data.files import add_groups
 from saliency_torch.data.scenes import draw_scene
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.models.grid import GRID_CELLS, cell_centres
 from saliency_torch.models.rings import default_features
 from saliency_torch.ops.maps import unit_range
+from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.storage import PathLike
 
 SIZE = (240, 320)

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from torch import Tensor
 
-from saliency_torch.data.images import Stimulus
 from saliency_torch.objects import Regions
 from saliency_torch.report import charts, pictures
 from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
+from saliency_torch.runtime.images import Stimulus
 
 PIXEL_MODELS = ("saliency", "object_overlay", "combined", "human")
 """The paper's rule lets these run on past the stop."""

@@ -9,9 +9,9 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from saliency_torch.data.images import Stimulus
 from saliency_torch.objects import Regions
 from saliency_torch.ops.maps import fit_size, unit_range
+from saliency_torch.runtime.images import Stimulus
 
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#000000", "#8c8c8c")
 """Okabe and Ito's colours, which people with colour-vision deficiencies can tell apart."""

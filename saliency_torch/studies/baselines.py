@@ -10,11 +10,11 @@ from torch import Tensor
 
 from saliency_torch import metrics
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.models.center import center_density, fit_center
 from saliency_torch.models.human import OtherObservers, choice_likelihoods, pad_by_observer
 from saliency_torch.ops.maps import gaussians
 from saliency_torch.ops.resample import Size
+from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.studies.results import column_of, points_of
 
 FIXATION_METRICS = ("nss", "auc", "sauc", "ig")

@@ -5,12 +5,12 @@ import pandas as pd
 import torch
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Model, Workspace, model_name
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.models.calibration import Calibration, Example
 from saliency_torch.report import charts, pictures
 from saliency_torch.report.page import Report, Table, gallery, say_p
+from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.paired import t_test, tabulate
 from saliency_torch.studies.baselines import FIXATION_METRICS, MAP_METRICS, Baselines
 from saliency_torch.studies.held_out import HeldOutMaps

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace, model_name
 from saliency_torch.layers import DeepFeatures, DeepSaliency, GBVSFeatures, Torralba
 from saliency_torch.layers.base import require
 from saliency_torch.models.center import fit_center
@@ -21,6 +20,7 @@ from saliency_torch.models.grid import cell_of
 from saliency_torch.models.rings import ring_edges
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.runtime.workspace import Workspace, model_name
 from saliency_torch.studies.held_out import unseen_layer
 from saliency_torch.studies.results import column_of, points_of
 

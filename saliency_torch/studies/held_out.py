@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Model, Workspace
 from saliency_torch.layers.base import require
 from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprint, to_size
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
 from saliency_torch.ops.maps import unit_range
+from saliency_torch.runtime.workspace import Model, Workspace
 from saliency_torch.studies.results import points_of
 
 _VERSION = 1

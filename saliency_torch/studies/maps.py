@@ -10,15 +10,15 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from saliency_torch.data.assemble import keep_readable
-from saliency_torch.data.cache import layer_key
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.images import Stimulus, in_threads
 from saliency_torch.data.paths import without_suffix
-from saliency_torch.data.workspace import Model, Workspace, one_map
 from saliency_torch.layers import DeepSaliency, Layer
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.ops.color import luma
 from saliency_torch.report.pictures import encode, overlay, to_bytes
+from saliency_torch.runtime.cache import layer_key
+from saliency_torch.runtime.images import Stimulus, in_threads
+from saliency_torch.runtime.workspace import Model, Workspace, one_map
 from saliency_torch.storage import PathLike, write_result
 
 _TAG = "saliency_torch"

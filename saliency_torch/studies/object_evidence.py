@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset, Outline
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.layers import GBVS, IttiKoch, Liu, Torralba
 from saliency_torch.layers.color_clusters import ColorLabels
 from saliency_torch.objects import Regions, object_overlay, pool, proto_objects
 from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize
+from saliency_torch.runtime.workspace import Workspace
 
 COMBINED_CELLS = 64
 

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from saliency_torch import metrics
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Model, Workspace, model_name
 from saliency_torch.layers import DeepSaliency, Torralba
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.layers.readout import Readout
@@ -21,6 +20,7 @@ from saliency_torch.objects.selection import area_under_curve, roc_curve, select
 from saliency_torch.ops.resample import resize, size_of
 from saliency_torch.report.objects import PIXEL_MODELS, describe_objects, draw_scene
 from saliency_torch.report.page import Report
+from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.paired import repeated_anova, tabulate
 from saliency_torch.studies.baselines import Baselines, Viewing
 from saliency_torch.studies.held_out import HeldOutDeep, HeldOutMaps

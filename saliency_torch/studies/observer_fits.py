@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace, model_name
 from saliency_torch.models.ring_fits import Fit, Problem
 from saliency_torch.models.ring_sums import RingSums
+from saliency_torch.runtime.workspace import Workspace, model_name
 from saliency_torch.studies.results import points_of
 
 KINDS = {"C": "colour", "D": "DKL colour", "I": "intensity", "O": "orientation", "F": "face"}

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.models.grid import GRID_CELLS
 from saliency_torch.models.ring_fits import ExactFit, Fit
@@ -16,6 +15,7 @@ from saliency_torch.models.ring_sums import RingSums
 from saliency_torch.models.rings import RingModel, default_features, ring_edges
 from saliency_torch.report.observers import describe_observers
 from saliency_torch.report.page import Report
+from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.stats.multivariate import Manova, TooFewRows, group_difference, manova
 from saliency_torch.stats.paired import Row, tabulate, wilcoxon
 from saliency_torch.studies.held_out import unseen_layer

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.layers.base import require_count
 from saliency_torch.metrics.inputs import standardise
 from saliency_torch.models.gaze_terms import Scene
@@ -18,6 +17,7 @@ from saliency_torch.models.grid import GRID_CELLS, cell_of
 from saliency_torch.ops.precision import matmul
 from saliency_torch.report.page import Report
 from saliency_torch.report.personalize import describe_personal
+from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.stats.paired import tabulate, wilcoxon
 from saliency_torch.studies.gaze_features import Stage, choose_layers
 from saliency_torch.studies.gaze_population import CALIBRATIONS, Adapted, Population

@@ -3,9 +3,9 @@
 import numpy as np
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.workspace import Workspace
 from saliency_torch.layers.base import require
 from saliency_torch.layers.deep import DeepSaliency
+from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.held_out import HeldOutDeep
 from saliency_torch.studies.results import Results

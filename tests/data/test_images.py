@@ -7,7 +7,8 @@ import torch
 from PIL import Image
 
 from saliency_torch.data import load_files, read_image
-from saliency_torch.data.images import Stimulus, find_images
+from saliency_torch.data.paths import find_images
+from saliency_torch.runtime.images import Stimulus
 
 COLOURS = np.kron(np.uint8([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [51, 102, 153]]]), np.ones((16, 24, 1), np.uint8))
 

@@ -14,7 +14,6 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from saliency_torch.data.paths import IMAGE_SUFFIXES, find_files, relative_names
 from saliency_torch.ops.resample import Size
 from saliency_torch.storage import PathLike
 
@@ -99,12 +98,6 @@ class Stimulus:
             return hashlib.sha256(repr(self.source.shape).encode() + self.source.tobytes()).hexdigest()
         with self.source.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def find_images(place: PathLike, setting: str = "data.images") -> list[Stimulus]:
-    """The images in a folder and its subfolders, or in a glob, by name. Other files are passed over."""
-    files = find_files(place, IMAGE_SUFFIXES, setting)
-    return [Stimulus(name, file) for name, file in zip(relative_names(files, place), files, strict=True)]
 
 
 def in_threads(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:

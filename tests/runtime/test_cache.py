@@ -8,7 +8,7 @@ import torch
 import saliency_torch as st
 from saliency_torch import storage
 from saliency_torch.data import Stimulus, Workspace
-from saliency_torch.data.workspace import choose_device
+from saliency_torch.runtime.workspace import choose_device
 
 
 class Counting(st.Layer):

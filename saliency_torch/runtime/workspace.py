@@ -8,23 +8,65 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from saliency_torch.data.cache import Cache, layer_key
-from saliency_torch.data.images import Stimulus, UnreadableImage, in_threads, to_images
-from saliency_torch.data.map_folder import MapFolder
 from saliency_torch.layers.faces import FaceMap
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.runtime.cache import Cache, layer_key
+from saliency_torch.runtime.images import Stimulus, UnreadableImage, in_threads, to_images
 from saliency_torch.storage import PathLike
 
-Model = nn.Module | MapFolder
+
+class MapSource(Protocol):
+    """Stands in for a layer, with maps that are already made."""
+
+    path: PathLike
+
+    def read(self, stimulus: Stimulus) -> Tensor:
+        """The image's map, `(1, h, w)`."""
+
+
+Model = nn.Module | MapSource
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Request(NamedTuple):
+    """A model's output: at the image's size if `cells` is 0, at that longer side if positive, as it comes if None."""
+
+    model: Model
+    cells: int | None = 0
+
+
+class Batch(NamedTuple):
+    """A run of images of one size, with one `(B, C, h, w)` output for each request."""
+
+    positions: range
+    stimuli: list[Stimulus]
+    outputs: list[Tensor]
+    images: Tensor | None
+
+
+class Reader:
+    """One request's outputs, by the image's position."""
+
+    def __init__(self, outputs: list[Tensor]) -> None:
+        self._outputs = outputs
+
+    def __call__(self, position: int) -> Tensor:
+        """One image's output, `(C, h, w)`."""
+        return self._outputs[position]
+
+    def batch(self, positions: Sequence[int]) -> Tensor:
+        """The outputs `(B, C, h, w)` of images of one size."""
+        return torch.stack([self(position) for position in positions])
+
 
 _BATCH_PIXELS = {"cpu": 2_000_000, "cuda": 16_000_000}
 
@@ -43,7 +85,7 @@ def choose_device(name: str | torch.device, job: int = 0) -> torch.device:
 
 def model_name(model: Model) -> str:
     """A model's class name in snake case, as in `scores.csv`."""
-    if isinstance(model, MapFolder):
+    if not isinstance(model, nn.Module):
         return Path(str(model.path)).resolve().name
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", type(model).__name__).lower()
     return "deep" if words == "deep_saliency" else words
@@ -108,7 +150,7 @@ class Workspace:
         It is resized to the image if `cells` is 0, to that longer side if positive, and not at all if None.
         """
         size = fit_size(size_of(images), cells) if cells else size_of(images)
-        if isinstance(model, MapFolder):
+        if not isinstance(model, nn.Module):
             maps = torch.stack([resize(model.read(s).to(self.device), size, "linear") for s in stimuli])
         elif isinstance(model, FaceMap) and all(s.faces is not None for s in stimuli):
             maps = model(images, nn.utils.rnn.pad_sequence([torch.as_tensor(s.faces) for s in stimuli], True))
@@ -123,6 +165,26 @@ class Workspace:
                 f"{model_name(model)} gives NaN or infinity for {stimuli[int(finite.int().argmin())].name}."
             )
         return maps if cells is None else resize(maps, size, "linear")
+
+    def stream(self, requests: Sequence[Request], stimuli: Sequence[Stimulus], images: bool = False) -> Iterator[Batch]:
+        """Every request's outputs, in order, in runs of one image size. Each image is decoded at most once."""
+        start = 0
+        for run, decoded in self.batches(stimuli):
+            outputs = [self.apply(model, run, decoded, cells) for model, cells in requests]
+            yield Batch(range(start, start + len(run)), run, outputs, decoded if images else None)
+            start += len(run)
+
+    def readers(self, requests: Sequence[Request], stimuli: Sequence[Stimulus]) -> list[Reader]:
+        """One pass of `stream`, whose outputs are held for work that returns to them."""
+        held: list[list[Tensor]] = [[] for _ in requests]
+        for batch in self.stream(requests, stimuli):
+            for outputs, output in zip(held, batch.outputs, strict=True):
+                outputs.extend(output)
+        return [Reader(outputs) for outputs in held]
+
+    def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+        """`map`, in order and without gradients."""
+        return map(torch.no_grad()(function), items)
 
     def _compute(self, model: Model, stimuli: Iterable[Stimulus], cells: int | None) -> Iterator[Tensor]:
         for batch, images in self.batches(stimuli):
@@ -143,7 +205,7 @@ class Workspace:
 
     def features(self, model: Model, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Iterator[Tensor]:
         """`apply` for each image in turn, `(C, h, w)`, from the cache where it is there."""
-        if isinstance(model, MapFolder):
+        if not isinstance(model, nn.Module):
             yield from self.track(self._compute(model, stimuli, cells), len(stimuli), "reading maps")
             return
         paths = self._paths(model, stimuli, cells)

@@ -1,0 +1,1 @@
+"""Image files to maps at scale: decoding, batching, devices and the cache."""
