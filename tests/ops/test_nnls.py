@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -72,3 +74,59 @@ def test_nnls_gradient_is_finite_on_collinear_and_zero_columns():
 def test_nnls_refuses_wrong_input(a, b):
     with pytest.raises(ValueError, match="expected"):
         st.ops.nnls(a, b)
+
+
+def gradients(a, b, weights):
+    a, b = a.clone().requires_grad_(), b.clone().requires_grad_()
+    return torch.autograd.grad((st.ops.nnls(a, b) * weights).sum(), (a, b))
+
+
+@pytest.mark.parametrize("kind", ["plain", "repeated", "low rank", "zero columns", "badly scaled"])
+@pytest.mark.parametrize(("rows", "columns"), [(40, 12), (6, 12)])
+def test_nnls_gradient_is_that_of_the_pseudo_inverse_on_the_positive_columns(kind, rows, columns, device):
+    rng = np.random.default_rng(0)
+    a, b = (np.stack(parts) for parts in zip(*(problem(kind, rows, columns, rng) for _ in range(8)), strict=True))
+    weights = rng.normal(size=(8, columns)) * np.linalg.norm(a, axis=1)
+    on_device = [torch.from_numpy(array).to(device) for array in (a, b, weights)]
+    positive = st.ops.nnls(*on_device[:2]).cpu().numpy() > 0
+    found = gradients(*on_device)[1].cpu().numpy()
+    for i, kept in enumerate(positive):
+        lengths = np.linalg.norm(a[i][:, kept], axis=0)
+        expected = (weights[i, kept] / lengths) @ np.linalg.pinv(a[i][:, kept] / lengths, 1e-9)
+        np.testing.assert_allclose(found[i], expected, rtol=1e-5, atol=1e-6)
+
+
+def test_the_fit_of_a_low_rank_matrix_has_the_true_gradient():
+    def fitted(left, right, b):
+        a = left @ right
+        return a @ st.ops.nnls(a, b)
+
+    left, right = torch.rand(12, 3, dtype=torch.float64), torch.rand(3, 8, dtype=torch.float64)
+    b = (left @ right).sum(1) + 0.01 * torch.randn(12)
+    assert (st.ops.nnls(left @ right, b) > 0).sum() > 3
+    assert torch.autograd.gradcheck(fitted, [x.requires_grad_() for x in (left, right, b)], atol=1e-4)
+
+
+def test_nnls_gram_has_the_gradient_of_nnls():
+    a, b = torch.randn(4, 12, 5, dtype=torch.float64), torch.randn(4, 12, dtype=torch.float64)
+    weights = torch.randn(4, 5)
+    expected = gradients(a, b, weights)
+    a, b = a.requires_grad_(), b.requires_grad_()
+    x = st.ops.nnls_gram(a.mT @ a, (b[:, None] @ a)[:, 0])
+    torch.testing.assert_close(torch.autograd.grad((x * weights).sum(), (a, b)), expected)
+
+
+def test_nnls_finishes_what_pivoting_leaves(monkeypatch):
+    monkeypatch.setattr(sys.modules[st.ops.nnls.__module__], "_PIVOTING_ROUNDS", 0)
+    a, b = problem("positive", 80, 40, np.random.default_rng(0))
+    x = st.ops.nnls(torch.from_numpy(a), torch.from_numpy(b))
+    np.testing.assert_allclose(x, scipy.optimize.nnls(a, b)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "shape"), [((0, 4, 3), (0, 4), (0, 3)), ((4, 3), (0, 4), (0, 3)), ((0, 3), (0,), (3,))]
+)
+def test_nnls_takes_empty_input(a, b, shape):
+    x = st.ops.nnls(torch.ones(a, requires_grad=True), torch.ones(b))
+    assert x.shape == shape
+    assert not x.any()
