@@ -1,62 +1,100 @@
 """From a map to one value for each object."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.layers.base import require
-from saliency_torch.objects.regions import Regions
-from saliency_torch.ops.sorting import argsort, sort_rows
+from saliency_torch.objects.regions import ObjectPixels, Regions
+from saliency_torch.ops.sorting import argsort
 
 POOLINGS = ("max", "mean", "median", "mode", "sum")
 MODE_BINS = 256
 
 
 def _sum(pixels: Tensor, regions: Regions) -> Tensor:
-    running = F.pad(pixels.view(-1, regions.size[1]).cumsum(1, dtype=torch.float64), (1, 0)).flatten()
-    start = regions.start + regions.start // regions.size[1]
-    return regions.total(running[start + regions.length] - running[start])
+    """Each object's sum `(B, K)`, in float64."""
+    segments = regions.segments
+    # Summing the differences from a segment's first pixel is exact on a flat area, so that flat objects tie.
+    first = pixels.detach()[segments.start]
+    differences = pixels - regions.to_pixels(first).flatten()
+    rest = torch.segment_reduce(differences, "sum", lengths=segments.length, unsafe=True)
+    by_segment = first.double() * segments.length + rest
+    # `index_add` would add in no fixed order on a GPU, and the last digit can decide a rank.
+    by_pair = by_segment[segments.covered]
+    return torch.segment_reduce(by_pair, "sum", lengths=segments.counts.flatten(), unsafe=True).view(regions.shape)
 
 
-def _median(pixels: Tensor, regions: Regions) -> Tensor:
-    # Sorting one integer, object above rank, sorts all objects at once.
-    order = argsort(pixels)
-    rank = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
-    areas = regions.areas.flatten()
-    chosen = areas.new_zeros(len(areas), 2)
-    for index, owner in regions.pixels():
-        keys = sort_rows(rank.index_select(0, index).add_(owner, alpha=len(order)))
-        some = slice(int(owner[0]), int(owner[-1]) + 1)
-        first, last = areas[some].cumsum(0) - areas[some], areas[some].cumsum(0) - 1
-        middle = torch.stack([first + last, first + last + 1], 1) // 2
-        chosen[some] = order[keys[middle] % len(order)]
-    return pixels[chosen].mean(1).view(regions.shape)
-
-
-def _max(pixels: Tensor, regions: Regions) -> Tensor:
-    chosen = torch.zeros_like(regions.areas).flatten()
-    for index, owner in regions.pixels():
-        values = pixels.detach().index_select(0, index)
-        highest = values.new_full(chosen.shape, -torch.inf).scatter_reduce_(0, owner, values, "amax")
-        at_top = (~(values < highest.index_select(0, owner))).nonzero()[:, 0]
-        chosen.scatter_reduce_(0, owner[at_top], index[at_top], "amax")
-    return pixels[chosen].view(regions.shape)
+def _count_labels(labels: Tensor, listed: ObjectPixels, count: int) -> tuple[Tensor, Tensor]:
+    """The histograms `(objects, count)` of the listed pixels' labels, and each pixel's flat index in them."""
+    cell = labels.flatten().index_select(0, listed.index).add(listed.owner, alpha=count)
+    objects = listed.objects.stop - listed.objects.start
+    return cell.bincount(minlength=objects * count).view(objects, count), cell
 
 
 def histograms(labels: Tensor, regions: Regions, count: int) -> Tensor:
     """How many pixels of each object have each label from 0 to `count` − 1: `(B, 1, H, W)` to `(B, K, count)`."""
-    totals = regions.areas.new_zeros(regions.areas.numel() * count)
-    for index, owner in regions.pixels():
-        totals += labels.flatten().index_select(0, index).add_(owner, alpha=count).bincount(minlength=len(totals))
+    totals = regions.areas.new_zeros(regions.areas.numel(), count)
+    for listed in regions.pixels():
+        totals[listed.objects] = _count_labels(labels, listed, count)[0]
     return totals.view(*regions.shape, count)
 
 
-def _mode(pixels: Tensor, regions: Regions) -> Tensor:
+def _middle_and_highest(pixels: Tensor, listed: ObjectPixels, counts: Tensor, cell: Tensor) -> Tensor:
+    """The flat indices `(objects, 3)` of each object's two middle pixels and of its highest.
+
+    The objects' histograms, as `_count_labels` gives them, tell which bins hold those. Only these bins are sorted.
+    """
+    # A rank is a place among all the listed pixels, in order of object and then of value.
+    areas = counts.sum(1)
+    last = areas.cumsum(0) - 1
+    first = last + 1 - areas
+    ranks = torch.stack([(first + last) // 2, (first + last + 1) // 2, last], 1)
+
+    counts = counts.flatten()
+    cell_of_rank = torch.searchsorted(counts.cumsum(0), ranks, right=True)
+    is_needed = torch.zeros_like(counts, dtype=torch.bool).index_fill_(0, cell_of_rank.flatten(), True)
+    left_out_before = (counts * ~is_needed).cumsum(0)[cell_of_rank]
+
+    needed = is_needed.index_select(0, cell).nonzero()[:, 0]
+    needed = needed[argsort(pixels[listed.index[needed]])]
+    needed = needed[listed.owner[needed].argsort(stable=True)]
+    return listed.index[needed[ranks - left_out_before]]
+
+
+def _by_order(pixels: Tensor, regions: Regions) -> dict[str, Tensor]:
+    """Each object's `max`, `median` and `mode`, which all start from its histogram."""
     by_image = pixels.detach().view(regions.shape[0], -1)
-    low, high = by_image.aminmax(dim=1, keepdim=True)
-    width = (high - low) / MODE_BINS
-    bins = ((by_image - low) / torch.where(width > 0, width, 1)).long().clamp(0, MODE_BINS - 1)
-    return low + (histograms(bins, regions, MODE_BINS).argmax(-1) + 0.5) * width
+    low = by_image.amin(1, keepdim=True)
+    bin_width = (by_image.amax(1, keepdim=True) - low) / MODE_BINS
+    bins = (by_image - low).div_(bin_width).nan_to_num_(0).clamp_(max=MODE_BINS - 1).long()
+
+    fullest_bin = regions.areas.new_zeros(regions.areas.numel())
+    chosen = regions.areas.new_zeros(regions.areas.numel(), 3)
+    for listed in regions.pixels():
+        counts, cell = _count_labels(bins, listed, MODE_BINS)
+        fullest_bin[listed.objects] = counts.argmax(1)
+        chosen[listed.objects] = _middle_and_highest(pixels.detach(), listed, counts, cell)
+
+    values = pixels[chosen].view(*regions.shape, 3)
+    return {
+        "max": values[..., 2],
+        "median": values[..., :2].mean(-1),
+        "mode": low + (fullest_bin.view(regions.shape) + 0.5) * bin_width,
+    }
+
+
+def pool_several(maps: Tensor, regions: Regions, poolings: tuple[str, ...]) -> dict[str, Tensor]:
+    """`pool` for each of `poolings`, with the work that they share done once."""
+    for how in poolings:
+        require(how in POOLINGS, f"one of {POOLINGS}", how)
+    pixels = regions.flatten(maps)
+    values = {}
+    if {"sum", "mean"} & set(poolings):
+        values["sum"] = _sum(pixels, regions)
+        values["mean"] = values["sum"] / regions.areas.clamp(min=1)
+    if {"max", "median", "mode"} & set(poolings):
+        values |= _by_order(pixels, regions)
+    return {how: torch.where(regions.mask, values[how], 0).to(maps.dtype) for how in poolings}
 
 
 def pool(maps: Tensor, regions: Regions, how: str = "mean") -> Tensor:
@@ -69,10 +107,4 @@ def pool(maps: Tensor, regions: Regions, how: str = "mean") -> Tensor:
     >>> pool(torch.tensor([[[[1.0, 2.0, 6.0, 9.0]]]]), regions, "median")
     tensor([[2.]])
     """
-    require(how in POOLINGS, f"one of {POOLINGS}", how)
-    pixels = regions.flatten(maps)
-    if how in ("sum", "mean"):
-        values = _sum(pixels, regions) / (regions.areas.clamp(min=1) if how == "mean" else 1)
-    else:
-        values = {"max": _max, "median": _median, "mode": _mode}[how](pixels, regions)
-    return torch.where(regions.mask, values, 0).to(maps.dtype)
+    return pool_several(maps, regions, (how,))[how]

@@ -7,46 +7,83 @@ from torch import Tensor
 
 from saliency_torch.layers import IttiKoch
 from saliency_torch.layers.base import require_count
-from saliency_torch.ops.raster import Shape
+from saliency_torch.ops.raster import Shape, label_runs
 from saliency_torch.ops.resample import Size, size_of
 
+MOST_PROTO_OBJECTS = 25
 _THRESHOLD = 0.1
 
 
-def _enlarge(inside: np.ndarray, size: Size) -> Shape:
-    """A mask of cells as runs of an image's pixels."""
-    rows = ((np.arange(size[0]) + 0.5) * inside.shape[0] / size[0]).astype(int)
-    runs = Shape.of(inside[rows]).runs
-    return Shape(runs=np.c_[runs[:, 0], np.rint(runs[:, 1:] * size[1] / inside.shape[1]).astype(np.int64)])
+def _grow(peaks: np.ndarray, features: np.ndarray, count: int) -> tuple[list[np.ndarray], list[float]]:
+    """One image's regions as masks `(h, w)`, and their peaks' heights, from its `(h, w)` and `(F, h, w)`."""
+    from scipy import ndimage
+
+    four_neighbours = ndimage.generate_binary_structure(2, 1)
+    remaining = peaks.copy()
+    masks: list[np.ndarray] = []
+    heights: list[float] = []
+    while len(masks) < count:
+        row, column = divmod(int(remaining.argmax()), remaining.shape[1])
+        if not remaining[row, column] > 0:
+            break
+        winner = features[features[:, row, column].argmax()]
+        parts, _ = ndimage.label(winner >= _THRESHOLD * winner[row, column], four_neighbours)
+        inside = parts == parts[row, column]
+        masks.append(inside)
+        heights.append(remaining[row, column])
+        remaining[inside] = 0
+    return masks, heights
+
+
+def _enlarge(masks: list[np.ndarray], size: Size) -> list[Shape]:
+    """Masks of cells as runs of an image's pixels."""
+    if not masks:
+        return []
+    height, width = size
+    rows, columns = masks[0].shape
+    _, runs = label_runs(np.concatenate(masks))
+    mask, row = np.divmod(runs[:, 0], rows)
+    sides = np.rint(runs[:, 1:] * width / columns).astype(np.int64)
+
+    # A row of pixels goes to the row of cells that holds its middle.
+    cell_rows = (2 * np.arange(height) + 1) * rows // (2 * height)
+    first_pixel_row = np.searchsorted(cell_rows, np.arange(rows + 1))
+    repeats = np.diff(first_pixel_row)[row]
+    run = np.repeat(np.arange(len(runs)), repeats)
+    runs_before = repeats.cumsum() - repeats
+    pixel_row = (first_pixel_row[row] - runs_before)[run] + np.arange(len(run))
+
+    enlarged = np.column_stack([pixel_row, sides[run]])
+    bounds = np.searchsorted(mask[run], np.arange(1, len(masks)))
+    return [Shape(runs=part) for part in np.split(enlarged, bounds)]
 
 
 @torch.no_grad()
-def proto_objects(images: Tensor, count: int = 25) -> tuple[list[list[Shape]], Tensor]:
+def grow_proto_objects(
+    masters: Tensor, features: Tensor, size: Size, count: int = MOST_PROTO_OBJECTS
+) -> tuple[list[list[Shape]], Tensor]:
+    """`proto_objects` for images of `size`, from their unblurred Itti–Koch maps `(B, 1, h, w)` and `feature_maps`."""
+    is_peak = masters == F.max_pool2d(masters, 3, stride=1, padding=1)
+    peaks = (masters * is_peak)[:, 0].float().cpu().numpy()
+    feature_maps = features.flatten(1, 2).float().cpu().numpy()
+    outlines = []
+    scores = np.zeros((len(peaks), count), np.float32)
+    for image in range(len(peaks)):
+        masks, heights = _grow(peaks[image], feature_maps[image], count)
+        outlines.append(_enlarge(masks, size))
+        scores[image, : len(heights)] = heights
+    most = max(1, *map(len, outlines))
+    return outlines, masters.new_tensor(scores[:, :most])
+
+
+@torch.no_grad()
+def proto_objects(images: Tensor, count: int = MOST_PROTO_OBJECTS) -> tuple[list[list[Shape]], Tensor]:
     """Up to `count` regions for each image, as `Regions` takes them, and their peaks' saliency `(B, K)`.
 
     From the highest peak down: take the feature map that adds most at the peak, and keep the
     connected part of it around the peak that is above a tenth of its value there. Peaks inside
-    earlier regions are inhibited. A flat image has no regions. This runs on the host.
+    earlier regions are inhibited. A flat image has no regions. The regions are grown on the host.
     """
-    from scipy import ndimage
-
     require_count("count", count)
     layer = IttiKoch(blur=0, resize=False)
-    masters, features = layer(images).float(), layer.feature_maps(images).flatten(1, 2).float().cpu().numpy()
-    peaks = (masters * (masters == F.max_pool2d(masters, 3, 1, 1)))[:, 0].cpu().numpy()
-    outlines, scores = [], []
-    for heights, maps in zip(peaks, features, strict=True):
-        shapes: list[Shape] = []
-        values = []
-        while len(shapes) < count and heights.max() > 0:
-            peak = np.unravel_index(heights.argmax(), heights.shape)
-            winner = maps[maps[:, peak[0], peak[1]].argmax()]
-            parts = ndimage.label(winner >= _THRESHOLD * winner[peak])[0]
-            inside = parts == parts[peak]
-            shapes.append(_enlarge(inside, size_of(images)))
-            values.append(heights[peak])
-            heights[inside] = 0
-        outlines.append(shapes)
-        scores.append(values)
-    most = max(1, *map(len, scores))
-    return outlines, images.new_tensor([values + [0] * (most - len(values)) for values in scores])
+    return grow_proto_objects(layer(images), layer.feature_maps(images), size_of(images), count)

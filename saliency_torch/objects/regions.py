@@ -2,25 +2,59 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import require
 from saliency_torch.metrics.inputs import locate, pixels_of
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.raster import Shape, expand_ranges, rasterise
 from saliency_torch.ops.resample import Size
+from saliency_torch.ops.sorting import sort_rows
 
-_PIECE = 4_000_000
-"""Pixels that are listed at once. One object is never split."""
+_BYTES_PER_LISTED_PIXEL = 40
+
+
+class Segments(NamedTuple):
+    """The batch's pixels in one row, cut wherever a run or an image starts or ends.
+
+    All the pixels of a segment lie on the same objects, and a photo has some sixty times fewer segments than pixels.
+
+    Attributes:
+        start, length: of each segment.
+        covered, covering: for every pair of a segment and an object on it, the segment and the object's flat index.
+            The pairs are in the objects' order.
+        counts: how many segments each object covers, `(B, K)`.
+    """
+
+    start: Tensor
+    length: Tensor
+    covered: Tensor
+    covering: Tensor
+    counts: Tensor
+
+
+class ObjectPixels(NamedTuple):
+    """Every pixel of some objects.
+
+    Attributes:
+        objects: a range of the objects' flat indices.
+        index: each pixel's flat index in the batch.
+        owner: each pixel's object, counted from the first of `objects`.
+    """
+
+    objects: slice
+    index: Tensor
+    owner: Tensor
 
 
 class Regions:
     """Rasterised outlines, which may be concave, overlap, touch themselves or leave the image.
 
-    Values for objects are `(B, K)`, padded to the most objects in any image. `mask` tells which
-    are real objects with a pixel on the image. Building regions waits for the GPU.
+    Values for objects are `(B, K)`, padded to the most objects in any image. `counts` lists how many each image has,
+    and `mask` tells which are real objects with a pixel on the image. Building regions waits for the GPU.
 
     Args:
         outlines: for each image, its objects. An object is (x, y) corners `(N, 2)`, a bool mask
@@ -33,84 +67,125 @@ class Regions:
     """
 
     def __init__(self, outlines: Sequence[Sequence[Any]], size: Size, device: torch.device | str = "cpu") -> None:
-        self.size, self._pixels = (int(size[0]), int(size[1])), int(size[0]) * int(size[1])
-        self.shape = (len(outlines), max(1, *map(len, outlines)))
-        shapes = [Shape.of(image[k]) if k < len(image) else Shape() for image in outlines for k in range(self.shape[1])]
-        self.owner, start, self.length = (part.to(device) for part in rasterise(shapes, self.size))
-        self.start = start + self.owner // self.shape[1] * self._pixels
-        self.areas = self.total(self.length)
+        self.size = (int(size[0]), int(size[1]))
+        self.image_area = self.size[0] * self.size[1]
+        self.counts = [len(objects) for objects in outlines]
+        most = max(1, *self.counts)
+        self.shape = (len(outlines), most)
+        shapes: list[Shape] = []
+        for objects in outlines:
+            shapes += map(Shape.of, objects)
+            shapes += [Shape()] * (most - len(objects))
+        self.owner, start_in_image, self.length = rasterise(shapes, self.size, device)
+        self.start = self.owner // most * self.image_area + start_in_image
+        self.areas = self._total(self.length)
         self.mask = self.areas > 0
 
-    def total(self, by_run: Tensor) -> Tensor:
-        """Sum a value for each run over each object."""
+    def _total(self, by_run: Tensor) -> Tensor:
+        """Sum a whole number for each run over each object."""
         return by_run.new_zeros(self.shape).flatten().index_add(0, self.owner, by_run).view(self.shape)
 
-    def extreme(self, by_run: Tensor, how: str) -> Tensor:
+    def _extreme(self, by_run: Tensor, how: str) -> Tensor:
         """The `amin` or `amax` of a value for each run over each object; 0 for padding."""
         empty = by_run.new_zeros(self.shape).flatten()
         return empty.scatter_reduce(0, self.owner, by_run, how, include_self=False).view(self.shape)
 
     def _rows_and_columns(self) -> tuple[Tensor, Tensor]:
-        return self.start % self._pixels // self.size[1], self.start % self.size[1]
+        return self.start % self.image_area // self.size[1], self.start % self.size[1]
 
     @functools.cached_property
     def boxes(self) -> Tensor:
         """Left, top, right and bottom, `(B, K, 4)`."""
         y, x = self._rows_and_columns()
-        sides = (x, "amin"), (y, "amin"), (x + self.length, "amax"), (y + 1, "amax")
-        return torch.stack([self.extreme(*side) for side in sides], -1).float()
+        left, right = self._extreme(x, "amin"), self._extreme(x + self.length, "amax")
+        top, bottom = self._extreme(y, "amin"), self._extreme(y + 1, "amax")
+        return torch.stack([left, top, right, bottom], -1).float()
 
     @functools.cached_property
     def centroids(self) -> Tensor:
         """(x, y), `(B, K, 2)`."""
         y, x = self._rows_and_columns()
-        doubled = torch.stack(
-            [self.total(self.length * (2 * x + self.length)), self.total(self.length * (2 * y + 1))], -1
-        )
-        return (doubled.double() / (2 * self.areas.clamp(min=1)[..., None])).float()
+        # Twice a run's middle is a whole number, so these sums are exact.
+        doubled_x = self._total(self.length * (2 * x + self.length))
+        doubled_y = self._total(self.length * (2 * y + 1))
+        doubled = torch.stack([doubled_x, doubled_y], -1).double()
+        return (doubled / (2 * self.areas.clamp(min=1)[..., None])).float()
+
+    @functools.cached_property
+    def segments(self) -> Segments:
+        """The stretches of pixels that lie on the same objects."""
+        run_ends = self.start + self.length
+        image_bounds = self.image_area * torch.arange(self.shape[0] + 1, device=self.start.device)
+        cuts = sort_rows(torch.cat([self.start, run_ends, image_bounds])).unique_consecutive()
+        first = torch.searchsorted(cuts, self.start)
+        counts = torch.searchsorted(cuts, run_ends) - first
+        segment, run = expand_ranges(first, counts)
+        return Segments(cuts[:-1], cuts.diff(), segment, self.owner[run], self._total(counts))
 
     def flatten(self, maps: Tensor) -> Tensor:
-        """Maps `(B, 1, H, W)` as the one row of pixels that runs refer to."""
+        """Maps `(B, 1, H, W)` as the one row of pixels that runs and segments refer to."""
         pixels = pixels_of(maps)
         shape = (self.shape[0], 1, *self.size)
         require(maps.shape == shape, f"maps of shape {shape}", tuple(maps.shape))
         return pixels.flatten()
 
-    def pixels(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """Every pixel of every object, and its object's flat index, for a few whole objects at a time."""
+    def pixels(self) -> Iterator[ObjectPixels]:
+        """Every pixel of every object, for as many whole objects at a time as suits the device."""
         areas = self.areas.flatten()
-        piece = ((areas.cumsum(0) - areas) // _PIECE)[self.owner]
-        counts = piece.unique_consecutive(return_counts=True)[1].tolist()
-        for owner, start, length in zip(*(x.split(counts) for x in (self.owner, self.start, self.length)), strict=True):
+        pixels_before = areas.cumsum(0) - areas
+        piece_of_run = (pixels_before // piece_length(areas, _BYTES_PER_LISTED_PIXEL))[self.owner]
+        run_counts = piece_of_run.unique_consecutive(return_counts=True)[1].tolist()
+        pieces = self.owner.split(run_counts), self.start.split(run_counts), self.length.split(run_counts)
+        for owner, start, length in zip(*pieces, strict=True):
+            first, last = int(owner[0]), int(owner[-1])
             index, run = expand_ranges(start, length)
-            yield index, owner.index_select(0, run)
+            yield ObjectPixels(slice(first, last + 1), index, (owner - first).index_select(0, run))
 
-    @functools.cached_property
-    def _segments(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Cut the images wherever a run starts or ends: the cuts, and the pairs of a segment and an object on it."""
-        ends = self.start.new_tensor([0, self.shape[0] * self._pixels])
-        cuts, position = torch.cat([self.start, self.start + self.length, ends]).unique(return_inverse=True)
-        first, last = position[:-2].view(2, -1)
-        segment, run = expand_ranges(first, last - first)
-        return cuts, segment, self.owner[run]
+    def segment_at(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The segment `(B, N)` under each of `(B, N, 2)` points, and whether the point is unmasked and on the image."""
+        images = self.shape[0]
+        blank_maps = self.start.new_zeros(()).expand(images, 1, *self.size)
+        index, valid = locate(blank_maps, points, mask)
+        image_start = self.image_area * torch.arange(images, device=index.device)[:, None]
+        return torch.searchsorted(self.segments.start, image_start + index, right=True) - 1, valid
+
+    def highest_by_segment(self, scores: Tensor, background: float) -> Tensor:
+        """For each segment, the highest score of the objects on it: `(..., B, K)` to `(..., segments)`."""
+        require(scores.shape[-2:] == self.shape, f"scores of shape {self.shape}", tuple(scores.shape))
+        segments = self.segments
+        by_pair = scores.flatten(-2).index_select(-1, segments.covering)
+        empty = scores.new_full((*scores.shape[:-2], len(segments.start)), background)
+        return empty.scatter_reduce(-1, segments.covered.expand_as(by_pair), by_pair, "amax", include_self=False)
+
+    def to_pixels(self, by_segment: Tensor) -> Tensor:
+        """A value for each segment as maps `(B, 1, H, W)`."""
+        images = self.shape[0]
+        pixels = by_segment.repeat_interleave(self.segments.length, output_size=images * self.image_area)
+        return pixels.view(images, 1, *self.size)
 
     def paint(self, scores: Tensor, background: float = -torch.inf) -> Tensor:
         """Maps `(B, 1, H, W)` in which each pixel has the highest score `(B, K)` of the objects that cover it."""
         require(scores.shape == self.shape, f"scores of shape {self.shape}", tuple(scores.shape))
-        cuts, segment, owner = self._segments
-        values = scores.new_full((len(cuts) - 1,), background)
-        values = values.scatter_reduce(0, segment, scores.flatten()[owner], "amax", include_self=False)
-        return values.repeat_interleave(cuts.diff()).view(self.shape[0], 1, *self.size)
+        return self.to_pixels(self.highest_by_segment(scores, background))
+
+    @functools.cached_property
+    def _smallest_by_segment(self) -> Tensor:
+        """The position of the smallest object on each segment, the first among equals; or −1."""
+        count = self.shape[1]
+        area_then_position = self.areas * count + torch.arange(count, device=self.areas.device)
+        smallest = -self.highest_by_segment(-area_then_position, background=0)
+        return torch.where(smallest > 0, smallest % count, -1)
 
     def smallest_cover(self) -> Tensor:
         """`(B, 1, H, W)`: the position of the smallest object on each pixel, or −1."""
-        count = self.shape[1]
-        key = self.paint(-(self.areas * count + torch.arange(count, device=self.areas.device)), 1)
-        return torch.where(key > 0, -1, -key % count)
+        return self.to_pixels(self._smallest_by_segment)
+
+    def smallest_at(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
+        """`(B, N)`: the position of the smallest object that holds each of `(B, N, 2)` points, or −1."""
+        segment, valid = self.segment_at(points, mask)
+        return torch.where(valid, self._smallest_by_segment[segment], -1)
 
     def count_points(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         """How many of `(B, N, 2)` points each object gets, when each goes to the smallest that holds it."""
-        cover = self.smallest_cover()
-        index, valid = locate(cover, points, mask)
-        owner = torch.where(valid, cover.flatten(1).gather(1, index), -1) + 1
-        return owner.new_zeros(self.shape[0], self.shape[1] + 1).scatter_add_(1, owner, torch.ones_like(owner))[:, 1:]
+        owner = self.smallest_at(points, mask)
+        return torch.zeros_like(self.areas).scatter_add_(1, owner.clamp(min=0), (owner >= 0).long())

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from saliency_torch.ops.resample import Size
+from saliency_torch.ops.sorting import argsort
+
+_FURTHEST_PX = 10**9
+"""No corner lies further than this from the origin."""
 
 
 def label_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +44,7 @@ class Shape:
             return Shape(runs=label_runs(array)[1])
         if array.ndim != 2 or array.shape[1] != 2:
             raise ValueError(f"expected corners (N, 2) or a bool mask (H, W), got {array.dtype} {array.shape}")
-        if not (np.abs(array) < 1e9).all():
+        if not (np.abs(array) < _FURTHEST_PX).all():
             raise ValueError("expected finite corners, got NaN or a huge number")
         return Shape((array.astype(np.float64),) if len(array) >= 3 else ())
 
@@ -50,8 +54,19 @@ class Shape:
 
     def reaches(self, size: Size) -> bool:
         """Whether its bounds overlap an image of `size`."""
-        boxes = (((p.max(0) > 0) & (p.min(0) < size[::-1]) & (np.ptp(p, axis=0) > 0)).all() for p in self.polygons)
-        return len(self.runs) > 0 or any(boxes)
+        for polygon in self.polygons:
+            low, high = polygon.min(0), polygon.max(0)
+            if ((high > 0) & (low < size[::-1]) & (high > low)).all():
+                return True
+        return len(self.runs) > 0
+
+
+class Runs(NamedTuple):
+    """Runs of pixels, in order: the shape that each belongs to, its first pixel's flat index, and its length."""
+
+    owner: Tensor
+    start: Tensor
+    length: Tensor
 
 
 def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,53 +80,79 @@ def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return offsets.index_select(0, source) + torch.arange(len(source), device=starts.device), source
 
 
-def _fill(polygons: Sequence[np.ndarray], height: int) -> Tensor:
-    """(polygon, row, first column, end column) of the pixels whose centres are inside, by the even–odd rule."""
-    if not polygons:
-        return torch.zeros(0, 4, dtype=torch.long)
-    start = torch.from_numpy(np.concatenate(polygons))
-    end = torch.from_numpy(np.concatenate([np.roll(polygon, -1, 0) for polygon in polygons]))
-    owner = torch.repeat_interleave(torch.tensor([len(polygon) for polygon in polygons]))
+def _crossings(corners: Tensor, counts: Tensor, height: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Where the edges of polygons with `counts` corners cross the middle of a row: the polygon, row and column."""
+    polygon = torch.repeat_interleave(counts, output_size=len(corners))
+    after_last = counts.cumsum(0)
+    following = torch.arange(1, len(corners) + 1, device=corners.device)
+    following[after_last - 1] = after_last - counts
+
     # Two polygons that share an edge must compute the same crossings, so every edge is walked downwards.
-    upward = start[:, 1:] > end[:, 1:]
-    start, end = torch.where(upward, end, start), torch.where(upward, start, end)
-    top, bottom = ((corner[:, 1] - 0.5).ceil().clamp(0, height).long() for corner in (start, end))
-    row, edge = expand_ranges(top, bottom - top)
-    (x, y), (across, down) = start[edge].T, (end - start)[edge].T
+    upward = corners[:, 1:] > corners[following, 1:]
+    upper = torch.where(upward, corners[following], corners)
+    lower = torch.where(upward, corners, corners[following])
+
+    first_row = (upper[:, 1] - 0.5).ceil().clamp(0, height).long()
+    end_row = (lower[:, 1] - 0.5).ceil().clamp(0, height).long()
+    row, edge = expand_ranges(first_row, end_row - first_row)
+    x, y = upper.index_select(0, edge).T
+    across, down = (lower - upper).index_select(0, edge).T
     column = (x + (row + 0.5 - y) * across / down - 0.5).ceil().long()
-    order = column.argsort()
-    order = order[(owner[edge] * height + row)[order].argsort(stable=True)]
+    return polygon[edge], row, column
+
+
+def _fill(shapes: Sequence[Shape], height: int, device: torch.device | str) -> Tensor:
+    """The runs inside the shapes' polygons, by the even–odd rule: (shape, row, first column, end column)."""
+    polygons = [polygon for shape in shapes for polygon in shape.polygons]
+    if not polygons:
+        return torch.zeros(0, 4, dtype=torch.long, device=device)
+    corners = torch.from_numpy(np.concatenate(polygons)).to(device)
+    counts = torch.tensor([len(polygon) for polygon in polygons], device=device)
+    owners = torch.tensor([i for i, shape in enumerate(shapes) for _ in shape.polygons], device=device)
+
+    polygon, row, column = _crossings(corners, counts, height)
+    order = argsort((polygon * height + row) * 2 * _FURTHEST_PX + column)
     enter, leave = order[::2], order[1::2]
-    return torch.stack([owner[edge[enter]], row[enter], column[enter], column[leave]], 1)
+    filled = torch.stack([owners[polygon[enter]], row[enter], column[enter], column[leave]], 1)
+
+    centres_inside = torch.zeros_like(counts).index_add_(0, polygon[enter], column[leave] - column[enter])
+    single_pixels = []
+    for thin in (centres_inside == 0).nonzero()[:, 0].tolist():
+        x, y = np.floor(polygons[thin].mean(0)).astype(int).tolist()
+        single_pixels.append([thin, y, x, x + 1])
+    thin_runs = filled.new_tensor(single_pixels).view(-1, 4)
+    thin_runs[:, 0] = owners[thin_runs[:, 0]]
+    return torch.cat([filled, thin_runs])
 
 
-def _union(owner: Tensor, start: Tensor, end: Tensor, pixels: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Trim each shape's runs so that they do not overlap, and sort them."""
-    order = (owner * pixels + start).argsort()
-    owner, start, end = owner[order], start[order], end[order]
-    covered = (owner * pixels + end).cummax(0).values.roll(1) - owner * pixels
-    start = torch.where(torch.arange(len(start)) > 0, start.maximum(covered), start)
-    keep = end > start
-    return owner[keep], start[keep], (end - start)[keep]
+def _given_runs(shapes: Sequence[Shape], device: torch.device | str) -> Tensor:
+    """The runs that the shapes already hold: (shape, row, first column, end column)."""
+    owners = np.repeat(np.arange(len(shapes)), [len(shape.runs) for shape in shapes])
+    runs = np.concatenate([shape.runs for shape in shapes])
+    return torch.from_numpy(np.column_stack([owners, runs])).to(device)
 
 
-def rasterise(shapes: Sequence[Shape], size: Size) -> tuple[Tensor, Tensor, Tensor]:
-    """The runs of all `shapes` on an image: each one's shape, first flat pixel index and length.
+def _union(owner: Tensor, start: Tensor, end: Tensor, pixels: int) -> Runs:
+    """Sort each shape's runs, trim them so that they do not overlap, and drop the empty ones."""
+    # With each shape on an image of its own, one sort and one running maximum serve them all.
+    offset = owner * pixels
+    order = argsort(start + offset)
+    start, end = (start + offset)[order], (end + offset)[order]
+    covered_until = end.cummax(0).values
+    start[1:] = start[1:].maximum(covered_until[:-1])
+    kept = (end > start).nonzero()[:, 0]
+    start, end = start[kept], end[kept]
+    return Runs(start // pixels, start % pixels, end - start)
+
+
+def rasterise(shapes: Sequence[Shape], size: Size, device: torch.device | str = "cpu") -> Runs:
+    """The runs of all `shapes` on an image. This waits for the GPU a few times, however many shapes there are.
 
     A pixel is inside a polygon if its centre is. A polygon too thin to hold a centre gets the pixel
     under the middle of its corners, so that a tiny object still has a value.
     """
     height, width = size
-    polygons = [polygon for shape in shapes for polygon in shape.polygons]
-    owners = torch.tensor([i for i, shape in enumerate(shapes) for _ in shape.polygons], dtype=torch.long)
-    filled = _fill(polygons, height)
-    given = [np.insert(shape.runs, 0, i, 1) for i, shape in enumerate(shapes)]
-    whole = set(filled[filled[:, 3] > filled[:, 2], 0].tolist())
-    for i, polygon in enumerate(polygons):
-        if i not in whole:
-            x, y = np.floor(polygon.mean(0)).astype(np.int64)
-            given.append(np.array([[int(owners[i]), y, x, x + 1]]))
-    filled[:, 0] = owners[filled[:, 0]]
-    runs = torch.cat([filled, *map(torch.from_numpy, given)])
-    owner, row, left, right = runs[(runs[:, 1] >= 0) & (runs[:, 1] < height)].T
+    runs = torch.cat([_fill(shapes, height, device), _given_runs(shapes, device)])
+    on_image = (runs[:, 1] >= 0) & (runs[:, 1] < height)
+    owner, row, left, right = runs[on_image].T
     return _union(owner, row * width + left.clamp(0, width), row * width + right.clamp(0, width), height * width)

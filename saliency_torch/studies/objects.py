@@ -1,6 +1,5 @@
 """Which objects will be looked at, and do objects predict fixations better than pixels? (Dziemianko et al., 2013)"""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -16,12 +15,13 @@ from saliency_torch.layers.base import require, require_count
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
 from saliency_torch.objects import object_overlay
-from saliency_torch.objects.selection import area_under_curve, roc_curve, selection_intervals
+from saliency_torch.objects.selection import area_under_curve, selected_fixations, selection_intervals
 from saliency_torch.ops.resample import resize, size_of
 from saliency_torch.report.objects import PIXEL_MODELS, describe_objects, draw_scene
 from saliency_torch.report.page import Report
 from saliency_torch.runtime.workspace import Model, Workspace, model_name
-from saliency_torch.stats.paired import repeated_anova, tabulate
+from saliency_torch.stats.anova import pairwise_anovas
+from saliency_torch.stats.paired import tabulate
 from saliency_torch.studies.baselines import Baselines, Viewing
 from saliency_torch.studies.held_out import HeldOutDeep, HeldOutMaps
 from saliency_torch.studies.object_evidence import Evidence, gather_evidence, log_ratio
@@ -172,14 +172,14 @@ def study_objects(
     }
     aucs = {rule: means_by(table, "observer", "auc") for rule, table in scores_by_rule.items()}
     tests = tabulate([
-        repeated_anova(aucs[rule][a], aucs[rule][b]) | {"family": rule, "metric": "auc"}
+        row | {"family": rule, "metric": "auc"}
         for rule in ("paper", "common_stop")
-        for a, b in itertools.combinations(aucs[rule], 2)
+        for row in pairwise_anovas(aucs[rule])
     ])  # fmt: skip
     shares = torch.linspace(0, 1, 101, dtype=torch.float64)
     curves = pd.DataFrame(
         {
-            name: roc_curve(x[~x[:, 0].isnan()], shares).numpy()
+            name: (selected_fixations(x, shares) / x[:, 0].isfinite().sum()).numpy()
             for name, x in rules["paper"].items()
             if name in aucs["paper"]
         },

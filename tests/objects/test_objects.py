@@ -12,9 +12,11 @@ from hypothesis import strategies as some
 
 import saliency_torch as st
 from saliency_torch.data import load_clarke
-from saliency_torch.objects import Regions, pool, proto_objects, regions, score_objects
+from saliency_torch.objects import Regions, object_overlay, pool, proto_objects, score_objects
+from saliency_torch.objects.overlay import sample_overlay
+from saliency_torch.objects.pooling import POOLINGS
 from saliency_torch.objects.scores import _outer_boxes, box_contrast, color_divergence
-from saliency_torch.objects.selection import area_under_curve, roc_curve, selection_intervals
+from saliency_torch.objects.selection import area_under_curve, object_intervals, selected_fixations, selection_intervals
 
 SIZE = (30, 40)
 
@@ -55,7 +57,7 @@ def test_touching_tiny_and_outside_outlines():
 @pytest.mark.parametrize("piece", [50, 10**6])
 @pytest.mark.parametrize("how", ["max", "mean", "median", "sum", "mode"])
 def test_pooling_equals_numpys(how, piece, device, monkeypatch):
-    monkeypatch.setattr(regions, "_PIECE", piece)
+    monkeypatch.setattr("saliency_torch.objects.regions.piece_length", lambda *_: piece)
     rng = np.random.default_rng(0)
     outlines = [[*rng.uniform(-5, 45, (4, 7, 2))], [], [box(90, 90, 99, 99), *rng.uniform(0, 30, (2, 5, 2))]]
     maps = torch.randint(0, 12, (3, 1, *SIZE)).double() / 11 if how == "mode" else torch.randn(3, 1, *SIZE).double()
@@ -93,8 +95,43 @@ def test_selection_follows_a_worked_example():
     np.testing.assert_allclose(free, [[0, 0.2], [0.2, 0.3], [0.3, 0.9], [0.9, 1]], atol=1e-12)
     np.testing.assert_allclose(stopped, [[0, 0.2], [0.2, 0.3], [0.3, 1], [0.3, 1]], atol=1e-12)
     shares = torch.linspace(0, 1, 11, dtype=torch.float64)
-    assert np.trapezoid(roc_curve(stopped, shares), shares) == pytest.approx(area_under_curve(stopped).mean().item())
+    curve = selected_fixations(stopped, shares) / 4
+    assert np.trapezoid(curve, shares) == pytest.approx(area_under_curve(stopped).mean().item())
     assert area_under_curve(free).mean().item() == pytest.approx(st.metrics.auc(painted, points).item())
+
+
+@pytest.mark.parametrize("stop", [0.05, 0.3, 0.5, 1])
+def test_selecting_objects_equals_selecting_their_painted_pixels(stop, device):
+    rng = np.random.default_rng(0)
+    outlines = [[*rng.uniform(-5, 45, (6, 5, 2))], [], [box(90, 90, 99, 99), box(0, 0, 40, 30), box(3, 3, 9, 9)]]
+    found = Regions(outlines, SIZE, device)
+    scores = torch.randint(-2, 2, (4, *found.shape)).float().to(device)
+    points = (torch.rand(3, 50, 2) * torch.tensor([40, 30])).to(device)
+    expected = torch.stack([selection_intervals(found.paint(own), points, stop) for own in scores])
+    assert torch.equal(object_intervals(scores, found, points, stop), expected)
+
+
+def test_images_without_objects_pool_to_zero(device):
+    found = Regions([[], [box(50, 50, 60, 60)]], SIZE, device)
+    maps = torch.rand(2, 1, *SIZE, device=device)
+    for how in POOLINGS:
+        assert pool(maps, found, how).tolist() == [[0], [0]]
+    assert found.smallest_cover().unique().tolist() == [-1]
+
+
+def test_objects_on_a_flat_map_tie_exactly(device):
+    found = Regions([[*np.random.default_rng(0).uniform(0, 30, (8, 5, 2))]], SIZE, device)
+    maps = torch.full((1, 1, *SIZE), 0.1, device=device)
+    assert pool(maps, found).unique().tolist() == [maps.max().item()]
+
+
+def test_a_sampled_overlay_has_the_full_maps_values(device):
+    found = Regions([[box(2, 3, 12, 9), box(20, 10, 38, 28)], [box(5, 5, 30, 25)]], SIZE, device)
+    points = torch.tensor([[[7.9, 4.2], [39.5, 29.5]], [[0, 0], [17.3, 15.1]]], device=device)
+    maps = object_overlay(found.boxes, SIZE, 0.3)[:, 0]
+    samples, values = sample_overlay(found.boxes, SIZE, 0.3, points, cells=8)
+    torch.testing.assert_close(samples, maps[:, 2::5, 2::5].flatten(1))
+    torch.testing.assert_close(values, maps[[[0], [1]], [[4, 29], [0, 15]], [[7, 39], [0, 17]]])
 
 
 def test_a_surround_has_its_boxs_area_at_the_border_too():
