@@ -2,17 +2,96 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from saliency_torch.layers.readout import Readout
 from saliency_torch.ops.maps import gaussians
 from saliency_torch.ops.resample import Size, size_of
 
-_BATCH = 4
+BATCH = 4
 _LEAST_STEPS = 100
+_WARM_UP_SHARE = 0.1
+
+
+def _cosine(start: float, end: float, progress: float) -> float:
+    return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class OneCycleAdamW:
+    """`torch.optim.AdamW` under `OneCycleLR`, through torch's functional form.
+
+    Building one of torch's optimisers imports its compiler, which takes longer than training a small readout.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], steps: int, learning_rate: float, weight_decay: float) -> None:
+        self._parameters = list(parameters)
+        self._steps = steps
+        self._peak_rate = learning_rate
+        self._weight_decay = weight_decay
+        self._steps_taken = 0
+        self._means = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._mean_squares = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._counts = [torch.zeros(()) for _ in self._parameters]
+
+    def _rate_and_momentum(self) -> tuple[float, float]:
+        first_rate = self._peak_rate / 25
+        last_rate = first_rate / 1e4
+        peak_step = _WARM_UP_SHARE * self._steps - 1
+        if self._steps_taken <= peak_step:
+            progress = self._steps_taken / peak_step
+            return _cosine(first_rate, self._peak_rate, progress), _cosine(0.95, 0.85, progress)
+        progress = (self._steps_taken - peak_step) / (self._steps - 1 - peak_step)
+        return _cosine(self._peak_rate, last_rate, progress), _cosine(0.85, 0.95, progress)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Update the parameters from their gradients, and clear those."""
+        rate, momentum = self._rate_and_momentum()
+        gradients = [cast(Tensor, parameter.grad) for parameter in self._parameters]
+        adamw(
+            self._parameters,
+            gradients,
+            self._means,
+            self._mean_squares,
+            max_exp_avg_sqs=[],
+            state_steps=self._counts,
+            amsgrad=False,
+            beta1=momentum,
+            beta2=0.999,
+            lr=rate,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in self._parameters:
+            parameter.grad = None
+        self._steps_taken += 1
+
+
+def count_steps(images: int, epochs: int) -> int:
+    """How many steps go over `images` that many times. A few images get more passes."""
+    return max(epochs * images // BATCH, _LEAST_STEPS)
+
+
+def draw_batches(images: Sequence[int], steps: int, generator: torch.Generator) -> list[list[int]]:
+    """The images of each step, in a new order for every pass."""
+    passes = steps * BATCH // len(images) + 1
+    order = torch.cat([torch.randperm(len(images), generator=generator) for _ in range(passes)])
+    return torch.tensor(images)[order[: steps * BATCH]].view(steps, BATCH).tolist()
+
+
+def fixation_density(unit_points: Tensor, grid: Size, mask: Tensor | None = None) -> Tensor:
+    """What a readout learns to give: fixations `(..., N, 2)` in 0–1 as a density `(..., h, w)` over a grid's cells."""
+    rows, columns = grid
+    centres = torch.stack([unit_points[..., 0] * columns, unit_points[..., 1] * rows], -1)
+    blurred = gaussians(centres, 0.5, grid, None if mask is None else mask.to(centres))
+    return blurred / blurred.sum((-2, -1), keepdim=True)
 
 
 @torch.enable_grad()
@@ -36,28 +115,21 @@ def train_readout(
 
     @functools.cache
     def target(image: int, grid: Size) -> Tensor:
-        points = unit_points[image]
-        blurred = gaussians(points * points.new_tensor(grid[::-1]), 0.5, grid)
-        return blurred / blurred.sum()
+        return fixation_density(unit_points[image], grid)
 
     generator = torch.Generator().manual_seed(seed)
-    steps = max(epochs * len(images) // _BATCH, _LEAST_STEPS)
-    order = torch.cat(
-        [torch.randperm(len(images), generator=generator) for _ in range(steps * _BATCH // len(images) + 1)]
-    )
-    optimiser = torch.optim.AdamW(readout.requires_grad_().parameters(), learning_rate, weight_decay=weight_decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps, pct_start=0.1)
-    batches = order[: steps * _BATCH].view(steps, _BATCH).tolist()
+    steps = count_steps(len(images), epochs)
+    batches = draw_batches(images, steps, generator)
+    optimiser = OneCycleAdamW(readout.requires_grad_().parameters(), steps, learning_rate, weight_decay)
     for batch in track(batches, steps, "training", "step") if track else batches:
-        drawn = [(features(images[position]), images[position]) for position in batch]
-        for _, same_size in itertools.groupby(drawn, lambda example: example[0].shape):
-            planes, some = zip(*same_size, strict=True)
+        examples = [(features(image), image) for image in batch]
+        for _, same_size in itertools.groupby(examples, lambda example: example[0].shape):
+            planes, drawn = zip(*same_size, strict=True)
             inputs = torch.stack(planes)
-            keep = (torch.rand(inputs.shape[:2], generator=generator) >= dropout).to(inputs) / (1 - dropout)
-            log_density = readout(inputs, keep)[:, 0]
-            targets = torch.stack([target(image, size_of(log_density)) for image in some])
-            (-(targets * log_density).sum() / _BATCH).backward()
+            is_kept = torch.rand(inputs.shape[:2], generator=generator) >= dropout
+            log_density = readout(inputs, is_kept.to(inputs) / (1 - dropout))[:, 0]
+            targets = torch.stack([target(image, size_of(log_density)) for image in drawn])
+            loss = -(targets * log_density).sum() / BATCH
+            loss.backward()
         optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
     return readout.requires_grad_(False)
