@@ -1,42 +1,71 @@
 """Turning a saliency map into a density of fixations."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.metrics.inputs import as_distribution, locate
-from saliency_torch.models.grid import cell_centres
+from saliency_torch.metrics.inputs import locate
+from saliency_torch.models.grid import cell_centres, cell_of
 from saliency_torch.models.newton import minimise, softmax_terms
-from saliency_torch.ops.maps import unit_range
+from saliency_torch.ops.resample import size_of
 
-_KNOTS, _STEP, _FLOOR = 24, 0.5, 0.01
-_LATTICE = 40
+_KNOTS = 24
+_KNOT_SPACING = 0.5
+_FLOOR = 0.01
+
+_SAMPLES_PER_SIDE = 40
+"""The fit normalises each image's density over this many evenly spaced pixels in each direction."""
+
+SAMPLES = _SAMPLES_PER_SIDE**2
+
+_SMOOTHNESS = 10
+"""How strongly neighbouring rises are drawn together. This decides the rises that no pixel reaches."""
 
 
-def _position(maps: Tensor) -> Tensor:
-    """Each pixel's place among the knots, which are evenly spaced in the log of its ratio to the mean."""
-    ratio = as_distribution(unit_range(maps, 0).flatten(1)) * (maps[0].numel() / _FLOOR)
-    return ((ratio + 1).log() / _STEP).clamp(max=_KNOTS)  # `log1p` takes ten times as long.
+def _above_minimum(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Each map's pixels less their minimum `(B, H × W)`, and the mean `(B, 1)` of that."""
+    pixels = maps.flatten(1)
+    heights = pixels - pixels.amin(1, keepdim=True)
+    return heights, heights.mean(1, keepdim=True)
 
 
-class Example(NamedTuple):
-    """What calibration keeps of one image: `_position` and the place (in 0–1) of a lattice and of the fixations."""
+def _levels(heights: Tensor, mean: Tensor) -> Tensor:
+    """Each value's place among the knots, which are evenly spaced in the log of its ratio to the mean."""
+    floor = (mean * _FLOOR).clamp(min=torch.finfo(mean.dtype).tiny)  # A flat map has a mean of zero.
+    ratio = (heights / floor).add_(1)
+    return ratio.log().div_(_KNOT_SPACING).clamp_(max=_KNOTS)  # `log1p` takes ten times as long.
 
-    lattice: Tensor
-    lattice_points: Tensor
-    fixated: Tensor
-    fixated_points: Tensor
 
-    @staticmethod
-    def of(map_: Tensor, points: Tensor) -> "Example":
-        """From a map `(1, 1, H, W)` and fixations `(N, 2)`."""
-        extent = points.new_tensor(map_.shape[:-3:-1])
-        lattice = cell_centres(points.new_empty(_LATTICE, _LATTICE), (1, 1))
-        values = _position(map_)[0, locate(map_, torch.cat([lattice * extent, points])[None], None)[0][0]]
-        return Example(values[: len(lattice)], lattice, values[len(lattice) :], points / extent)
+def _sample_points(like: Tensor) -> Tensor:
+    """Where the evenly spaced pixels are, as `(S, 2)` shares of an image's sides."""
+    return cell_centres(like.new_empty(_SAMPLES_PER_SIDE, _SAMPLES_PER_SIDE), (1, 1))
+
+
+def read_levels(maps: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    """All that a fit needs of maps `(B, 1, H, W)`: their levels at evenly spaced pixels and at points `(B, N, 2)`."""
+    heights, mean = _above_minimum(maps)
+    sampled = cell_of(_sample_points(maps), size_of(maps), (1, 1))
+    fixated, _ = locate(maps, points, None)
+    return _levels(heights[:, sampled], mean), _levels(heights.gather(1, fixated), mean)
+
+
+def _features(levels: Tensor, unit_points: Tensor, center: Tensor) -> Tensor:
+    """The terms `(..., N, knots + 1)` of log p, for levels `(..., N)` at points `(N, 2)` in 0–1."""
+    knots = torch.arange(_KNOTS, device=levels.device)
+    ramps = (levels[..., None] - knots).clamp_(0, 1)
+    grid = 2 * unit_points[None, None] - 1
+    prior = F.grid_sample(center[None, None], grid, padding_mode="border", align_corners=False)
+    log_prior = (prior.flatten() * center.numel()).log().expand_as(levels)
+    return torch.cat([ramps, log_prior[..., None]], -1)
+
+
+def _penalty() -> Tensor:
+    """The precision of the Gaussian prior on the weights."""
+    identity = torch.eye(_KNOTS + 1, dtype=torch.float64)
+    rise_differences = identity[:_KNOTS].diff(dim=0)
+    return _SMOOTHNESS * rise_differences.T @ rise_differences + identity
 
 
 class Calibration(NamedTuple):
@@ -50,36 +79,44 @@ class Calibration(NamedTuple):
     weights: Tensor
 
     @staticmethod
-    def fit(examples: Sequence[Example], center: Tensor) -> "Calibration":
-        """Fit to other images' examples. `center` is from `fit_center`."""
+    def fit(sampled: Tensor, counts: Tensor, fixated: Tensor, unit_points: Tensor, center: Tensor) -> "Calibration":
+        """Fit to the fixations on some images, which may differ in size.
 
-        def features(position: Tensor, points: Tensor) -> Tensor:
-            ramps = (position[..., None] - torch.arange(_KNOTS, device=position.device)).clamp(0, 1)
-            at = F.grid_sample(
-                center[None, None], 2 * points[None, None] - 1, padding_mode="border", align_corners=False
-            )
-            return torch.cat([ramps, (at.flatten() * center.numel()).log().expand_as(position)[..., None]], -1)
-
-        lattice = features(torch.stack([example.lattice for example in examples]), examples[0].lattice_points)
-        observed = features(*(torch.cat(parts) for parts in list(zip(*examples, strict=True))[2:])).double().sum(0)
-        counts = lattice.new_tensor([len(example.fixated) for example in examples])
-        # Neighbouring rises are drawn together, which decides those that no pixel reaches.
-        differences = torch.eye(_KNOTS + 1).to(observed).diff(dim=0)[:-1]
-        penalty = 10 * differences.T @ differences + torch.eye(_KNOTS + 1).to(observed)
+        Args:
+            sampled: `read_levels` of the images' maps at evenly spaced pixels, `(B, S)`.
+            counts: how many fixations each image has, `(B,)`.
+            fixated: `read_levels` at the fixations of all these images, `(N,)`.
+            unit_points: those fixations `(N, 2)`, as shares of their image's sides.
+            center: from `fit_center`.
+        """
+        features = _features(sampled, _sample_points(sampled), center)
+        observed = _features(fixated, unit_points, center).sum(0, dtype=torch.float64).cpu()
+        penalty = _penalty()
 
         def objective(weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            total, expected, hessian = softmax_terms(lattice @ weights.to(lattice), lattice, counts)
+            # Only the sums over pixels are worth a GPU. Newton's steps in 25 weights are quicker on the CPU.
+            terms = softmax_terms(features @ weights.to(features), features, counts)
+            normaliser, expected, hessian = (term.cpu() for term in terms)
             pull = penalty @ weights
-            return total + weights @ (pull / 2 - observed), expected - observed + pull, hessian + penalty
+            value = normaliser - weights @ observed + weights @ pull / 2
+            return value, expected - observed + pull, hessian + penalty
 
-        start = F.one_hot(torch.tensor(_KNOTS)).to(observed)
-        return Calibration(minimise(objective, start, non_negative=True)[0].float())
+        center_alone = torch.zeros(_KNOTS + 1)
+        center_alone[-1] = 1
+        weights, _ = minimise(objective, center_alone, non_negative=True)
+        return Calibration(weights.to(features))
 
     def density(self, maps: Tensor, center: Tensor) -> Tensor:
         """Maps `(B, 1, H, W)` and the centre density at that size to densities that sum to 1."""
-        position, rises = _position(maps), self.weights[:-1]
-        knot = position.detach().int().clamp(max=_KNOTS - 1).flatten()
-        intercepts = rises.cumsum(0) - rises * torch.arange(1, _KNOTS + 1, device=rises.device)
-        slope, intercept = (table.index_select(0, knot).view_as(position) for table in (rises, intercepts))
-        logits = torch.addcmul(intercept, slope, position) + self.weights[-1] * center.flatten(1).log()
+        rises, gamma = self.weights[:-1], self.weights[-1]
+        levels = _levels(*_above_minimum(maps))
+
+        # f is a straight line from each knot to the next.
+        ends = torch.arange(1, _KNOTS + 1, device=rises.device)
+        intercepts = rises.cumsum(0) - rises * ends
+        knots = levels.detach().int().clamp_(max=_KNOTS - 1).flatten()
+        slope = rises.index_select(0, knots).view_as(levels)
+        logits = intercepts.index_select(0, knots).view_as(levels).addcmul_(slope, levels)
+
+        logits.addcmul_(gamma, center.flatten(1).log())
         return logits.softmax(1).view_as(maps)

@@ -1,5 +1,6 @@
 """Where people look in images in general."""
 
+import torch
 from torch import Tensor
 
 from saliency_torch.models.grid import cell_of
@@ -8,36 +9,51 @@ from saliency_torch.ops.resample import Size, resize
 
 _CELLS = 64
 _FOLDS = 5
-_WIDTHS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 32.0)
+
+_WIDTHS = (32.0, 16.0, 12.0, 8.0, 6.0, 4.0, 3.0, 2.0, 1.5, 1.0)
+"""The candidate kernels' sigmas, in cells. A tie goes to the first, which is the broadest."""
+
 _UNIFORM_SHARES = (0.003, 0.01, 0.03, 0.1, 0.3, 0.9)
 
 
-def _smooth(counts: Tensor, width: float) -> Tensor:
+def _kernel_densities(counts: Tensor) -> Tensor:
+    """Histograms `(N, 64, 64)` under each candidate kernel, as densities `(widths, N, 64, 64)`."""
     centres = pixel_centres(_CELLS, counts)[:, None].expand(-1, 2)
-    kernel = gaussian_profiles(centres, width, (_CELLS, _CELLS))[0]
-    kernel = kernel / kernel.sum(1, keepdim=True)
-    return kernel.T @ (counts / counts.sum((-2, -1), keepdim=True).clamp(min=1)) @ kernel
+    sigmas = counts.new_tensor(_WIDTHS)[:, None, None, None].expand(-1, 1, 1, 2)
+    kernels, _ = gaussian_profiles(centres, sigmas, (_CELLS, _CELLS))
+    kernels = kernels / kernels.sum(-1, keepdim=True)
+    shares = counts / counts.sum((1, 2), keepdim=True).clamp(min=1)
+    return kernels.mT @ shares @ kernels
+
+
+def _mix_with_uniform(density: Tensor, share: float) -> Tensor:
+    return (1 - share) * density + share / _CELLS**2
 
 
 def fit_center(unit_points: Tensor, images: Tensor) -> Tensor:
-    """A density `(64, 64)` over shares of an image's sides, from points `(N, 2)` in 0–1.
+    """Fit the centre bias: a kernel density mixed with a uniform one.
 
-    It is a kernel density mixed with a uniform one. The kernel's width and the mix are
-    cross-validated over `images` `(N,)`, each point's image. One image alone gives a broad kernel.
+    The kernel's width and the mix are cross-validated over the images. One image alone gives a broad kernel.
+
+    Args:
+        unit_points: fixations `(N, 2)`, as shares of their image's sides.
+        images: each fixation's image, `(N,)`.
+
+    Returns:
+        A density `(64, 64)` over shares of an image's sides.
     """
-    fold = images.unique(return_inverse=True)[1] % _FOLDS
-    cells = fold * _CELLS**2 + cell_of(unit_points, (_CELLS, _CELLS), (1, 1))
-    counts = cells.bincount(minlength=_FOLDS * _CELLS**2).view(_FOLDS, _CELLS, _CELLS).double()
+    _, image_numbers = images.unique(return_inverse=True)
+    folds = image_numbers % _FOLDS
+    cells = cell_of(unit_points, (_CELLS, _CELLS), (1, 1))
+    counts = torch.bincount(folds * _CELLS**2 + cells, minlength=_FOLDS * _CELLS**2)
+    counts = counts.view(_FOLDS, _CELLS, _CELLS).double()
+    total = counts.sum(0, keepdim=True)
 
-    def mixed(density: Tensor, share: float) -> Tensor:
-        return (1 - share) * density + share / _CELLS**2
-
-    held_out = {width: _smooth(counts.sum(0) - counts, width) for width in reversed(_WIDTHS)}
-    width, share = max(
-        ((width, share) for width in held_out for share in _UNIFORM_SHARES),
-        key=lambda choice: float((counts * mixed(held_out[choice[0]], choice[1]).log()).sum()),
-    )
-    return mixed(_smooth(counts.sum(0), width), share).float()
+    from_other_folds = _kernel_densities(total - counts).flatten(1)
+    likelihoods = [_mix_with_uniform(from_other_folds, share).log() @ counts.flatten() for share in _UNIFORM_SHARES]
+    best = int(torch.stack(likelihoods, 1).argmax())
+    width, share = divmod(best, len(_UNIFORM_SHARES))
+    return _mix_with_uniform(_kernel_densities(total)[width, 0], _UNIFORM_SHARES[share]).float()
 
 
 def center_density(center: Tensor, size: Size) -> Tensor:

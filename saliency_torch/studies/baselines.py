@@ -1,34 +1,208 @@
-"""Scoring maps with all seven metrics, and the two baselines that every model stands beside."""
+"""The two baselines that every model stands beside, fitted for each fold of images on the other folds."""
 
 import functools
-from collections.abc import Iterator
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch import metrics
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.models.center import center_density, fit_center
-from saliency_torch.models.human import OtherObservers, choice_likelihoods, pad_by_observer
-from saliency_torch.ops.maps import gaussians
+from saliency_torch.models.human import CANDIDATES, HumanMaps, OtherObservers, candidate_bytes, candidate_likelihoods
+from saliency_torch.models.lattice import Lattice
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.resample import Size
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.studies.results import column_of, points_of
+from saliency_torch.studies.fixation_batches import FixationBatches, Fixations, Trials
 
-FIXATION_METRICS = ("nss", "auc", "sauc", "ig")
-MAP_METRICS = ("cc", "sim", "kl")
-
-_MOST_NEGATIVES = 100_000
 _DEGREE_IF_UNKNOWN = 0.03
 """A degree as a share of the image's longer side, where the data does not say."""
 
-_VERSION = 1
+
+class ImageKind(NamedTuple):
+    """What the images of a batch have in common.
+
+    Attributes:
+        size: their height and width.
+        fold: which of the fitted baselines serve them.
+        degree_px: one degree of visual angle, in their pixels.
+    """
+
+    size: Size
+    fold: int
+    degree_px: float
+
+
+_BytesEach = Callable[[ImageKind, int], int]
+
+
+class ImageBatch(NamedTuple):
+    """Images of one kind.
+
+    Attributes:
+        images: their positions in `dataset.stimuli`.
+        fixations: a row for each image.
+        center: the centre density `(1, 1, H, W)` of their fold.
+    """
+
+    kind: ImageKind
+    images: np.ndarray
+    fixations: Fixations
+    center: Tensor
+
+
+class HumanTrials(NamedTuple):
+    """What the others predict for T trials: the density on a lattice `(T, S)` and at the fixations `(T, K)`."""
+
+    trials: Trials
+    samples: Tensor
+    values: Tensor
+
+
+class Baselines:
+    """Splits the images into folds, and fits the baselines for each fold on the others.
+
+    Attributes:
+        folds: each image's fold.
+        centers: each fold's centre bias, from `fit_center`.
+        with_human: the images that have a `human` baseline, which takes two observers.
+    """
+
+    def __init__(self, dataset: Dataset, workspace: Workspace, folds: int, seed: int) -> None:
+        self.dataset = dataset
+        self.workspace = workspace
+        self.seed = seed
+        self.folds = dataset.folds(folds, seed)
+        self.fixations = FixationBatches(dataset, workspace.device)
+        self.with_human = np.flatnonzero(self.fixations.observer_counts > 1)
+        self.centers = list(workspace.map(self._fit_center, range(self.folds.max() + 1)))
+
+    def _fit_center(self, fold: int) -> Tensor:
+        rows = self.fixations.rows_of(np.flatnonzero(self.folds != fold))
+        return fit_center(self.fixations.unit_points[rows], self.fixations.images[rows])
+
+    def _kind_of(self, image: int) -> ImageKind:
+        stimulus = self.dataset.stimuli[image]
+        if self.dataset.pixels_per_degree:
+            degree_px = self.dataset.pixels_per_degree / stimulus.zoom
+        else:
+            degree_px = _DEGREE_IF_UNKNOWN * max(stimulus.size)
+        return ImageKind(stimulus.size, int(self.folds[image]), max(degree_px, 0.5))
+
+    def _plan(self, images: Iterable[int], bytes_each: _BytesEach) -> Iterator[tuple[ImageKind, np.ndarray]]:
+        counts = self.fixations.fixation_counts
+        by_kind = defaultdict(list)
+        for image in sorted(images, key=lambda image: -counts[image]):
+            by_kind[self._kind_of(image)].append(image)
+
+        for kind in sorted(by_kind):
+            waiting = np.array(by_kind[kind])
+            while len(waiting):
+                # The first image has the most fixations, and the others are padded to match it.
+                length = piece_length(self.fixations.points, bytes_each(kind, int(counts[waiting[0]])))
+                yield kind, waiting[:length]
+                waiting = waiting[length:]
+
+    def batches(self, images: Iterable[int], bytes_each: _BytesEach, label: str) -> Iterator[ImageBatch]:
+        """These images in batches that suit the device's memory. Like images go together, whatever their order.
+
+        Args:
+            images: positions in `dataset.stimuli`.
+            bytes_each: the work's scratch memory for one image, from its kind and its number of fixations.
+            label: for the progress bar.
+        """
+        plan = list(self._plan(images, bytes_each))
+        tracked = self.workspace.track(plan, len(plan), label, "batch")
+        for kind, run in itertools.groupby(tracked, operator.itemgetter(0)):
+            center = center_density(self.centers[kind.fold], kind.size)
+            for _, batch in run:
+                yield ImageBatch(kind, batch, self.fixations.of_images(batch), center)
+
+    @functools.cached_property
+    def humans(self) -> list[OtherObservers]:
+        """The `human` model's settings for each fold."""
+
+        def likelihoods(batch: ImageBatch) -> tuple[int, Tensor]:
+            points, mask, rows = batch.fixations
+            by_image = candidate_likelihoods(points, self.fixations.observers[rows], mask, batch.center)
+            return batch.kind.fold, by_image.sum(0, dtype=torch.float64)
+
+        folds = range(len(self.centers))
+        totals = self.centers[0].new_zeros(len(folds), *CANDIDATES, dtype=torch.float64)
+        batches = self.batches(self.with_human, lambda _, fixations: candidate_bytes(fixations), "fitting human")
+        for fold, total in self.workspace.map(likelihoods, batches):
+            totals[fold] += total
+        by_fold = totals.cpu().numpy()
+        return [OtherObservers.best(np.delete(by_fold, fold, axis=0).sum(0)) for fold in folds]
+
+    def lattice(self, kind: ImageKind) -> Lattice:
+        """A lattice that resolves both baselines and the fixation map."""
+        sigma_px = self.humans[kind.fold].sigma_px(kind.size)
+        return Lattice.resolving(min(sigma_px, kind.degree_px), kind.size)
+
+    def lattice_batches(self, images: Iterable[int], label: str) -> Iterator[ImageBatch]:
+        """`batches` for work on the `lattice`."""
+
+        def bytes_each(kind: ImageKind, fixations: int) -> int:
+            rows, columns = self.lattice(kind).shape
+            return 24 * rows * columns + 4 * fixations * sum(kind.size)
+
+        return self.batches(images, bytes_each, label)
+
+    def human_maps_of(self, batch: ImageBatch) -> HumanMaps:
+        """The `human` model on a batch of images."""
+        points, mask, _ = batch.fixations
+        return HumanMaps(self.humans[batch.kind.fold], points, mask, batch.center, self.lattice(batch.kind))
+
+    def predict_trials(self, batch: ImageBatch, maps: HumanMaps) -> Iterator[HumanTrials]:
+        """Every trial of a batch as the other observers predict it, some at a time."""
+        rows, columns = maps.lattice.shape
+        pairs = self.fixations.longest_trial * batch.fixations.mask.shape[1]
+        at_most = piece_length(batch.center, 16 * rows * columns + 4 * pairs)
+        first_rows = batch.fixations.rows[:, :1]
+        for trials in self.fixations.of_trials(batch.images, at_most):
+            own = trials.fixations.rows - first_rows[trials.images]
+            yield HumanTrials(trials, *maps.leave_one_out(trials.images, own, trials.fixations.mask))
+
+    def leave_one_out(self) -> Iterator[tuple[Fixations, Tensor, Tensor]]:
+        """`predict_trials` on all images that have a `human` baseline: some trials' fixations, samples and values."""
+        for batch in self.lattice_batches(self.with_human, "human"):
+            for trials, samples, values in self.predict_trials(batch, self.human_maps_of(batch)):
+                yield trials.fixations, samples, values
+
+    @property
+    def unit_points(self) -> Tensor:
+        """The scored fixations, as shares of their image's sides."""
+        return self.fixations.unit_points
+
+    def viewing(self, image: int) -> "Viewing":
+        """What is known of one image."""
+        size, fold, _ = self._kind_of(image)
+        start = int(self.fixations.fixation_counts[:image].sum())
+        rows = slice(start, start + int(self.fixations.fixation_counts[image]))
+        return Viewing(image, rows, fold, size, self.fixations.points[rows], self.fixations.observers[rows])
+
+    def viewings(self) -> Iterator["Viewing"]:
+        """Each image in turn."""
+        return map(self.viewing, range(len(self.folds)))
+
+    def human_maps(self, viewing: "Viewing") -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Maps `(n, 1, H, W)` from the other observers, and the padded positions of the fixations that they predict."""
+        for batch in self.batches({viewing.image} & set(self.with_human), lambda *_: 1, "human"):
+            points, mask, _ = batch.fixations
+            maps = HumanMaps(self.humans[viewing.fold], points, mask, batch.center, Lattice(viewing.size, viewing.size))
+            for trials, samples, _ in self.predict_trials(batch, maps):
+                own = trials.fixations
+                yield samples.view(-1, 1, *viewing.size), own.rows - viewing.rows.start, own.mask
 
 
 class Viewing(NamedTuple):
-    """One image's fixations `(N, 2)` and their observers `(N,)`, with its fold's centre density."""
+    """One image's fixations `(N, 2)` and their observers `(N,)`."""
 
     image: int
     rows: slice
@@ -36,124 +210,3 @@ class Viewing(NamedTuple):
     size: Size
     points: Tensor
     observers: Tensor
-    center: Tensor
-
-
-class Baselines:
-    """Splits the images into folds, and fits the baselines for each fold on the others."""
-
-    def __init__(self, dataset: Dataset, workspace: Workspace, folds: int, seed: int) -> None:
-        self.dataset, self.workspace, self.seed = dataset, workspace, seed
-        self.folds = dataset.folds(folds, seed)
-        rows, device = dataset.scored, workspace.device
-        self._rows = dataset.slices(rows)
-        self.points, self.unit_points = points_of(rows, device), points_of(rows, device, ("u", "v"))
-        self._images, self._observers = column_of(rows, "image", device), column_of(rows, "who", device)
-        row_folds = torch.tensor(self.folds, device=device)[self._images]
-        self.centers = [
-            fit_center(self.unit_points[row_folds != fold], self._images[row_folds != fold])
-            for fold in range(self.folds.max() + 1)
-        ]
-        self._shuffled = (
-            torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_NEGATIVES]
-            .sort()
-            .values.to(device)
-        )
-        self._pool = self.unit_points[self._shuffled]
-
-    def viewing(self, image: int) -> Viewing:
-        """What is known of one image."""
-        rows, fold, size = self._rows[image], int(self.folds[image]), self.dataset.stimuli[image].size
-        center = center_density(self.centers[fold], size)
-        return Viewing(image, rows, fold, size, self.points[rows], self._observers[rows], center)
-
-    def viewings(self) -> Iterator[Viewing]:
-        """Each image in turn."""
-        return map(self.viewing, range(len(self.folds)))
-
-    @functools.cached_property
-    def humans(self) -> list[OtherObservers]:
-        """The `human` model's settings for each fold."""
-        tables = torch.stack([choice_likelihoods(s.points, s.observers, s.center) for s in self.viewings()]).cpu()
-        return [OtherObservers.best(tables[self.folds != fold].sum(0)) for fold in range(len(self.centers))]
-
-    def human_maps(self, viewing: Viewing) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Maps `(n, 1, H, W)` from the other observers, and the padded positions of the fixations that they predict."""
-        if len(viewing.observers.unique()) > 1:
-            for some, maps in self.humans[viewing.fold].leave_one_out(
-                viewing.points, viewing.observers, viewing.center
-            ):
-                yield maps, *pad_by_observer(viewing.observers, some)
-
-    def negatives(self, viewing: Viewing) -> Tensor:
-        """Other images' fixations on this image, for shuffled AUC."""
-        before, after = torch.searchsorted(
-            self._shuffled, self._shuffled.new_tensor([viewing.rows.start, viewing.rows.stop])
-        ).tolist()
-        others = torch.cat([self._pool[:before], self._pool[after:]])
-        return others * self.points.new_tensor(viewing.size[::-1])
-
-    def fixation_map(self, viewing: Viewing, points: Tensor) -> Tensor:
-        """Fixations blurred by one degree, `(1, 1, H, W)`."""
-        degree, zoom = self.dataset.pixels_per_degree, self.dataset.stimuli[viewing.image].zoom
-        sigma_px = degree / zoom if degree else _DEGREE_IF_UNKNOWN * max(viewing.size)
-        return gaussians(points, max(sigma_px, 0.5), viewing.size)[None, None]
-
-    def score(self, viewing: Viewing, map_: Tensor, density: Tensor) -> tuple[Tensor, Tensor]:
-        """`FIXATION_METRICS` for each fixation `(N, 4)` and `MAP_METRICS` `(3,)`. `density` serves KL and gain."""
-        by_fixation = _at_fixations(map_, density, viewing.points[None], self.negatives(viewing), viewing.center)[0]
-        return by_fixation, _between_maps(map_, density, self.fixation_map(viewing, viewing.points))
-
-    def _score_human(self, viewing: Viewing, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        by_fixation, negatives = (viewing.points.new_full((len(viewing.points), 4), torch.nan), self.negatives(viewing))
-        for maps, rows, mask in self.human_maps(viewing):
-            by_fixation[rows[mask]] = _at_fixations(maps, maps, viewing.points[rows], negatives, viewing.center)[mask]
-        present = viewing.observers.unique()
-        if len(present) < 2:
-            return by_fixation, viewing.points.new_full((3,), torch.nan)
-        first = torch.isin(viewing.observers, present[torch.randperm(len(present), generator=generator)[::2]])
-        halves = []
-        for predictors in (first, ~first):
-            density = self.humans[viewing.fold].density(viewing.points[predictors], viewing.center)
-            halves.append(_between_maps(density, density, self.fixation_map(viewing, viewing.points[~predictors])))
-        return by_fixation, (halves[0] + halves[1]) / 2
-
-    def scores(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """`center`'s and `human`'s scores for every fixation `(N, 4)` and every image `(images, 3)`.
-
-        They do not depend on the model, so the runs of a sweep share them through the cache.
-        """
-
-        def compute() -> np.ndarray:
-            generator = torch.Generator().manual_seed(self.seed)
-            viewings = self.workspace.track(self.viewings(), len(self.folds), "baselines")
-            both = [(self.score(s, s.center, s.center), self._score_human(s, generator)) for s in viewings]
-            parts = (zip(*model, strict=True) for model in zip(*both, strict=True))
-            return (
-                torch.stack([torch.cat([x.flatten() for x in (*fixations, *maps)]) for fixations, maps in parts])
-                .cpu()
-                .numpy()
-            )
-
-        flat = self.workspace.remember(
-            ("baselines", _VERSION, self.dataset.digest, self.folds.tolist(), self.seed), compute
-        )
-        split = 4 * len(self.points)
-        return {
-            name: (x[:split].reshape(-1, 4), x[split:].reshape(-1, 3))
-            for name, x in zip(("center", "human"), flat, strict=True)
-        }
-
-
-def _at_fixations(maps: Tensor, densities: Tensor, points: Tensor, negatives: Tensor, center: Tensor) -> Tensor:
-    scores = [
-        metrics.nss(maps, points, per_fixation=True),
-        metrics.auc(maps, points, per_fixation=True),
-        metrics.sauc(maps, points, negatives[None], per_fixation=True),
-        metrics.ig(densities, points, center, per_fixation=True),
-    ]
-    return torch.stack(scores, -1)
-
-
-def _between_maps(map_: Tensor, density: Tensor, target: Tensor) -> Tensor:
-    return torch.cat([metrics.cc(map_, target), metrics.sim(map_, target), metrics.kl(density, target)])

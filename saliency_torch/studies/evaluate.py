@@ -3,49 +3,71 @@
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.metrics import HIGHER_IS_BETTER
-from saliency_torch.models.calibration import Calibration, Example
 from saliency_torch.report import charts, pictures
-from saliency_torch.report.page import Report, Table, gallery, say_p
+from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
 from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.paired import t_test, tabulate
-from saliency_torch.studies.baselines import FIXATION_METRICS, MAP_METRICS, Baselines
+from saliency_torch.studies.baseline_scores import BASELINES, score_baselines
+from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.held_out import HeldOutMaps
-from saliency_torch.studies.results import Headline, Results, means_by, trial_scores
+from saliency_torch.studies.results import Headline, Results, trial_scores
+from saliency_torch.studies.scoring import FIXATION_METRICS, MAP_METRICS, Negatives, Scores, score_model
 
-_MOST_CALIBRATION_IMAGES = 300
 _SHOWN = 4
 
 
-def _calibrate(baselines: Baselines, maps: HeldOutMaps) -> list[Calibration]:
-    """For each fold, the way from a map to a density that suits the other folds."""
-    examples = [Example.of(map_, viewing.points) for viewing, map_ in zip(baselines.viewings(), maps(), strict=True)]
-    calibrations = []
-    for fold, center in enumerate(baselines.centers):
-        others = np.flatnonzero(baselines.folds != fold)
-        some = others[:: -(-len(others) // _MOST_CALIBRATION_IMAGES)]
-        calibrations.append(Calibration.fit([examples[image] for image in some], center))
-    return calibrations
+def _score_table(dataset: Dataset, models: dict[str, Scores]) -> pd.DataFrame:
+    """The content of `scores.csv`: the trials' rows, and then the images'."""
+    values = {
+        (model, metric): column
+        for model, scores in models.items()
+        for metric, column in zip(FIXATION_METRICS, scores.by_fixation.T, strict=True)
+    }
+    tables = [trial_scores(dataset, dataset.scored, values)]
+
+    names = [stimulus.name for stimulus in dataset.stimuli]
+    images = pd.DataFrame({"observer": "all", "image": names, "fixations": np.bincount(dataset.scored.image)})
+    for model, scores in models.items():
+        for metric, column in zip(MAP_METRICS, scores.by_image.T, strict=True):
+            table = images.assign(model=model, metric=metric, value=column)
+            tables.append(table[~np.isnan(column)])
+    return pd.concat(tables, ignore_index=True)
 
 
-def _score(dataset: Dataset, baselines: Baselines, maps: HeldOutMaps, name: str) -> pd.DataFrame:
-    calibrations, own = [] if maps.refitted else _calibrate(baselines, maps), []
-    for viewing, map_ in zip(baselines.viewings(), maps(), strict=True):
-        density = calibrations[viewing.fold].density(map_, viewing.center) if calibrations else map_
-        own.append(baselines.score(viewing, map_, density))
-    by_fixation, by_image = zip(*own, strict=True)
-    models = {name: (torch.cat(by_fixation).cpu().numpy(), torch.stack(by_image).cpu().numpy()), **baselines.scores()}
-    values = {(model, metric): x[0][:, i] for model, x in models.items() for i, metric in enumerate(FIXATION_METRICS)}
-    images = {"image": [s.name for s in dataset.stimuli], "fixations": np.bincount(dataset.scored.image)}
-    map_level = (
-        pd.DataFrame({"model": model, "observer": "all", "metric": metric, "value": x[1][:, i], **images}).dropna()
-        for model, x in models.items()
-        for i, metric in enumerate(MAP_METRICS)
-    )
-    return pd.concat([trial_scores(dataset, dataset.scored, values), *map_level], ignore_index=True)
+def _image_means(dataset: Dataset, models: dict[str, Scores]) -> dict[str, pd.DataFrame]:
+    """For each metric, the score of each image (rows) under each model that has any (columns)."""
+    columns: dict[str, dict[str, pd.Series]] = {metric: {} for metric in HIGHER_IS_BETTER}
+    for model, scores in models.items():
+        by_fixation = pd.DataFrame(scores.by_fixation, columns=FIXATION_METRICS, dtype=float)
+        by_image = by_fixation.groupby(dataset.scored.image.to_numpy()).mean()
+        by_image[list(MAP_METRICS)] = scores.by_image.astype(float)
+        for metric, values in by_image.dropna(axis=1, how="all").items():
+            columns[metric][model] = values
+    return {metric: pd.DataFrame(table) for metric, table in columns.items()}
+
+
+def _best_and_worst(
+    dataset: Dataset, maps: HeldOutMaps, workspace: Workspace, metric: str, values: np.ndarray
+) -> list[Figure]:
+    order = np.argsort(-values if HIGHER_IS_BETTER[metric] else values).tolist()
+    count = min(_SHOWN, len(order) // 2)
+    rows = dataset.slices(dataset.scored)
+
+    def draw(image: int) -> tuple[str, Image.Image]:
+        stimulus = dataset.stimuli[image]
+        picture = pictures.thumbnail(stimulus, maps.batch([image]))
+        pictures.draw_fixations(picture, stimulus, dataset.scored[rows[image]])
+        return f"{stimulus.name}: {metric.upper()} {values[image]:.2f}", picture
+
+    best, worst = order[:count], order[::-1][:count]
+    drawn = list(workspace.map(draw, best + worst))
+    caption = "The map, from dark to yellow, and fixations as dots."
+    return [gallery("Best images", caption, drawn[:count]), gallery("Worst images", caption, drawn[count:])]
 
 
 def _findings(name: str, means: pd.DataFrame, tests: pd.DataFrame, images: int) -> list[str]:
@@ -88,13 +110,17 @@ def evaluate(
     """
     require(metric in HIGHER_IS_BETTER, f"a metric among {list(HIGHER_IS_BETTER)}", metric)
     dataset.require_fixations(images=2)
-    workspace, name = workspace or Workspace(), str(name or model_name(model))
-    name += "_model" * (name in ("center", "human"))
+    workspace = workspace or Workspace()
+    name = str(name or model_name(model))
+    if name in BASELINES:
+        name = f"{name}_model"
+
     baselines = Baselines(dataset, workspace, require_count("folds", folds, 2), seed)
     maps = HeldOutMaps(model, dataset, workspace, baselines.folds, seed, refit)
-    scores = _score(dataset, baselines, maps, name)
+    negatives = Negatives(baselines)
+    models = {name: score_model(baselines, maps, negatives), **score_baselines(baselines, negatives)}
 
-    by_image = {each: means_by(scores, "image", each) for each in HIGHER_IS_BETTER}
+    by_image = _image_means(dataset, models)
     means = pd.DataFrame({each: table.mean() for each, table in by_image.items()}).rename_axis("model")
     tests = tabulate([
         t_test(table[name], table[baseline]) | {"family": "model against baselines", "metric": each}
@@ -107,20 +133,12 @@ def evaluate(
     report.findings = _findings(name, means, tests, len(dataset.stimuli))
     panels = [charts.intervals(table, charts.METRIC_LABELS[each]) for each, table in by_image.items()]
     report.figures.append(charts.chart("Scores", "Means over images, with 95% intervals.", panels, (3.1, 1.4), 3))
-    values = by_image[metric][name].to_numpy()
-    order = np.argsort(-values if HIGHER_IS_BETTER[metric] else values).tolist()
-    shown, rows = min(_SHOWN, len(order) // 2), dataset.slices(dataset.scored)
-    for title, some in (("Best", order[:shown]), ("Worst", order[: -shown - 1 : -1])):
-        drawn = []
-        for image, map_ in zip(some, maps(some), strict=True):
-            stimulus = dataset.stimuli[image]
-            picture = pictures.draw_fixations(pictures.thumbnail(stimulus, map_), stimulus, dataset.scored[rows[image]])
-            drawn.append((f"{stimulus.name}: {metric.upper()} {values[image]:.2f}", picture))
-        report.figures.append(gallery(f"{title} images", "The map, from dark to yellow, and fixations as dots.", drawn))
+    report.figures += _best_and_worst(dataset, maps, workspace, metric, by_image[metric][name].to_numpy())
     caption = (
         "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "
         "human predicts one half of the observers from the other, and so has a noisier target than the rest."
     )
     report.tables.append(Table("Scores", caption, means.reset_index()))
     report.add_tests(tests, "Paired over images.")
-    return Results(report, {"scores": scores, "tests": tests}, headline=Headline(name, metric, means[metric][name]))
+    tables = {"scores": _score_table(dataset, models), "tests": tests}
+    return Results(report, tables, headline=Headline(name, metric, means[metric][name]))

@@ -1,7 +1,8 @@
 """Keeping the deep model away from the images that it is scored on."""
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprint, 
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
 from saliency_torch.ops.maps import unit_range
-from saliency_torch.runtime.workspace import Model, Workspace
+from saliency_torch.runtime.workspace import Model, Reader, Request, Workspace, one_map
 from saliency_torch.studies.results import points_of
 
 _VERSION = 1
@@ -36,9 +37,10 @@ class HeldOutDeep:
         self._identity = model.features.identity(), model.features.patches
 
     @functools.cached_property
-    def tokens(self) -> Callable[[int], Tensor]:
-        """Gives an image's backbone features."""
-        return self.workspace.reader(self.model.features, self.dataset.stimuli, cells=None)
+    def tokens(self) -> Reader:
+        """The images' backbone features."""
+        [reader] = self.workspace.readers([Request(self.model.features, None)], self.dataset.stimuli)
+        return reader
 
     def train(self, images: np.ndarray) -> DeepSaliency:
         """A model with a new readout, trained on the images in a mask."""
@@ -59,9 +61,9 @@ class HeldOutDeep:
         """A model that has seen none of the images in a mask."""
         return self.train(~test) if (self.seen & test).any() else self.model
 
-    def log_density(self, model: DeepSaliency, image: int) -> Tensor:
-        """`model`'s log-density for an image, `(1, 1, H, W)`."""
-        return to_size(model.readout(self.tokens(image)[None]), self.dataset.stimuli[image].size)
+    def log_density(self, model: DeepSaliency, images: Sequence[int]) -> Tensor:
+        """`model`'s log-density for images of one size, `(B, 1, H, W)`."""
+        return to_size(model.readout(self.tokens.batch(images)), self.dataset.stimuli[images[0]].size)
 
     def notice(self) -> list[str]:
         """What the report must say."""
@@ -97,28 +99,68 @@ def unseen_layer(
 
 
 class HeldOutMaps:
-    """A model's map for each image, from weights that the image's fold did not train."""
+    """A model's map for each image, from weights that the image's fold did not train.
+
+    Attributes:
+        deep: set if the model is a deep one, whose maps may need a readout for each fold.
+        refitted: whether the maps are densities that were fitted to this data.
+        notices: what the report must say.
+    """
 
     def __init__(
         self, model: Model, dataset: Dataset, workspace: Workspace, folds: np.ndarray, seed: int, refit: bool = False
     ) -> None:
-        self._model, self._dataset, self._workspace, self._folds = model, dataset, workspace, folds
-        self.deep = HeldOutDeep(model, dataset, workspace, seed) if isinstance(model, DeepSaliency) else None
-        if self.deep is None:
+        self._model = model
+        self._stimuli = dataset.stimuli
+        self._workspace = workspace
+        self._folds = folds
+        self.deep: HeldOutDeep | None = None
+        self.refitted = False
+        self.notices: list[str] = []
+        if not isinstance(model, DeepSaliency):
             refuse_if_seen(model, dataset, workspace)
-        self.refitted = self.deep is not None and (refit or bool(self.deep.seen.any()))
-        self.notices = self.deep.notice() if self.deep and not refit else []
-        if self.deep:
-            self._for_fold = [
-                self.deep.train(folds != k) if refit else self.deep.without(folds == k) for k in range(folds.max() + 1)
-            ]
-
-    def __call__(self, images: list[int] | None = None) -> Iterator[Tensor]:
-        """Maps `(1, 1, H, W)` of some images, or all. If `refitted`, they are densities."""
-        images = list(range(len(self._folds))) if images is None else images
-        if self.deep is None:
-            yield from self._workspace.maps(self._model, [self._dataset.stimuli[image] for image in images])
             return
-        for image in self._workspace.track(images, len(images), "deep"):
-            density = self.deep.log_density(self._for_fold[self._folds[image]], image).exp()
-            yield density if self.refitted else unit_range(density, 0)
+
+        self.deep = HeldOutDeep(model, dataset, workspace, seed)
+        self.refitted = refit or bool(self.deep.seen.any())
+        tests = [folds == fold for fold in range(folds.max() + 1)]
+        if refit:
+            self._for_fold = [self.deep.train(~test) for test in tests]
+        else:
+            self._for_fold = [self.deep.without(test) for test in tests]
+            self.notices = self.deep.notice()
+
+    @functools.cached_property
+    def _positions(self) -> np.ndarray:
+        """Each image's place in the order of sizes, in which the model gets the longest batches."""
+        by_size = sorted(range(len(self._stimuli)), key=lambda image: self._stimuli[image].size)
+        return np.argsort(by_size)
+
+    @functools.cached_property
+    def _outputs(self) -> Reader:
+        if self.deep is not None:
+            return self.deep.tokens
+        in_order = [self._stimuli[image] for image in self._positions.argsort()]
+        [reader] = self._workspace.readers([Request(self._model)], in_order)
+        return reader
+
+    def prepare(self) -> None:
+        """Run the model on every image now, and not in the first `batch`. Call it before threads share the maps."""
+        _ = self._outputs
+
+    def batch(self, images: Sequence[int] | np.ndarray) -> Tensor:
+        """The maps `(B, 1, H, W)` of images of one size."""
+        chosen = np.asarray(images)
+        if self.deep is None:
+            return one_map(self._outputs.batch(self._positions[chosen].tolist()), self._model)
+
+        log_densities = [
+            self.deep.log_density(self._for_fold[fold], list(run))
+            for fold, run in itertools.groupby(chosen.tolist(), self._folds.__getitem__)
+        ]
+        densities = torch.cat(log_densities).exp()
+        return densities if self.refitted else unit_range(densities, 0)
+
+    def __call__(self) -> Iterator[Tensor]:
+        """Each image's map `(1, 1, H, W)` in turn."""
+        return (self.batch([image]) for image in range(len(self._folds)))

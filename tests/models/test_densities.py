@@ -5,10 +5,11 @@ import torch
 
 import saliency_torch as st
 from saliency_torch.models import Calibration, GazeModel, center_density, fit_center
-from saliency_torch.models.calibration import Example
+from saliency_torch.models.calibration import read_levels
 from saliency_torch.models.gaze_fit import Belief, population_spread
 from saliency_torch.models.gaze_terms import term_names
-from saliency_torch.models.human import OtherObservers
+from saliency_torch.models.human import HumanMaps, OtherObservers
+from saliency_torch.models.lattice import Lattice
 
 UNIFORM = torch.full((64, 64), 1 / 64**2)
 
@@ -27,20 +28,25 @@ def test_the_center_prior_recovers_a_gaussian():
 def test_each_observer_is_predicted_from_the_others_only():
     points, observers = torch.rand(12, 2) * 30, torch.tensor([0] * 5 + [2] * 3 + [7] * 4)
     center, pixels = center_density(UNIFORM, (30, 40)), np.indices((30, 40))[::-1].transpose(1, 2, 0) + 0.5
-    for some, maps in OtherObservers(0.1, 0.2).leave_one_out(points, observers, center):
-        for who, density in zip(some, maps, strict=True):
-            kernels = [scipy.stats.multivariate_normal(point, 4**2).pdf(pixels) for point in points[observers != who]]
-            np.testing.assert_allclose(
-                density[0], 0.8 * np.mean([k / k.sum() for k in kernels], 0) + 0.2 / 1200, rtol=1e-3
-            )
+    every_pixel = Lattice((30, 40), (30, 40))
+    maps = HumanMaps(OtherObservers(0.1, 0.2), points[None], torch.ones(1, 12, dtype=bool), center, every_pixel)
+    for observer in (0, 2, 7):
+        own = (observers == observer).nonzero().T
+        samples, values = maps.leave_one_out(torch.tensor([0]), own, own >= 0)
+        kernels = [scipy.stats.multivariate_normal(point, 4**2).pdf(pixels) for point in points[observers != observer]]
+        expected = 0.8 * np.mean([kernel / kernel.sum() for kernel in kernels], 0) + 0.2 / 1200
+        x, y = points[own[0]].long().T
+        np.testing.assert_allclose(samples.view(30, 40), expected, rtol=1e-3)
+        np.testing.assert_allclose(values[0], expected[y, x], rtol=1e-3)
 
 
 def test_calibration_finds_the_link_and_a_zero_does_not_decide():
     maps = st.ops.unit_range(st.ops.blur(torch.rand(41, 1, 60, 80), 4)).sub(0.45).relu()
     truth = (maps / maps.mean((2, 3), keepdim=True)) ** 2 + 0.2
-    calibration = Calibration.fit(
-        [Example.of(m[None], draw(t, 200)) for m, t in zip(maps[1:], truth[1:], strict=True)], UNIFORM
-    )
+    points = torch.stack([draw(density, 200) for density in truth[1:]])
+    sampled, fixated = read_levels(maps[1:], points)
+    unit_points = points.flatten(0, 1) / torch.tensor([80, 60])
+    calibration = Calibration.fit(sampled, torch.full((40,), 200), fixated.flatten(), unit_points, UNIFORM)
     density = calibration.density(maps[:1], center_density(UNIFORM, (60, 80)))
     assert density.sum().item() == pytest.approx(1)
     assert st.metrics.kl(density, truth[:1]) < 0.02 < 0.15 < st.metrics.kl(maps[:1], truth[:1])

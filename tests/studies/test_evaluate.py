@@ -51,7 +51,8 @@ def test_cuda_gives_the_same_scores(small, results):
 
 
 def test_a_folder_of_maps_scores_like_its_layer_and_a_flat_one_scores_chance(small, results, workspace, tmp_path):
-    for stimulus, map_ in zip(small.stimuli, workspace.maps(st.GBVS(), small.stimuli), strict=True):
+    for stimulus in small.stimuli:
+        map_ = st.GBVS()(torch.from_numpy(stimulus.source).permute(2, 0, 1)[None] / 255)
         np.save(tmp_path / stimulus.name.replace(".png", ".npy"), 50 * map_[0, 0].numpy() - 3)
     scores = evaluate(small, MapFolder(tmp_path), workspace, name="gbvs").scores
     pd.testing.assert_frame_equal(*(x.query("metric != 'sim'") for x in (scores, results.scores)), atol=2e-3, rtol=0)
