@@ -1,12 +1,14 @@
-"""Paired tests. Each returns one row of `tests.csv`."""
+"""Paired tests. Each returns one row of `tests.csv`.
 
-import warnings
+pingouin and `scipy.stats` take a second to import, so only the test that needs them loads them.
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.stats
+import scipy.special
 
 Row = dict[str, Any]
 
@@ -16,11 +18,18 @@ COLUMNS = (
 )  # fmt: skip
 
 
+def _standard_error(values: np.ndarray) -> float:
+    return values.std(ddof=1) / np.sqrt(len(values))
+
+
 def mean_interval(values: pd.Series) -> tuple[float, float, float]:
     """The mean and its 95% confidence interval by Student's t."""
-    values = values.dropna()
-    half = scipy.stats.t.ppf(0.975, len(values) - 1) * values.sem() if len(values) > 1 else np.nan
-    return values.mean(), values.mean() - half, values.mean() + half
+    known = values.dropna().to_numpy(float)
+    mean = known.mean() if len(known) else np.nan
+    if len(known) < 2:
+        return mean, np.nan, np.nan
+    margin = scipy.special.stdtrit(len(known) - 1, 0.975) * _standard_error(known)
+    return mean, mean - margin, mean + margin
 
 
 def _start(test: str, a: pd.Series, b: pd.Series) -> tuple[Row, np.ndarray, np.ndarray, bool]:
@@ -36,21 +45,24 @@ def _start(test: str, a: pd.Series, b: pd.Series) -> tuple[Row, np.ndarray, np.n
 
 
 def t_test(a: pd.Series, b: pd.Series) -> Row:
-    """A two-sided paired t-test of two named series, matched by their index."""
-    import pingouin
+    """A two-sided paired t-test of two named series, matched by their index.
 
+    Cohen's d is the mean difference over the root of the two series' mean variance.
+    """
     row, x, y, testable = _start("paired t", a, b)
     if testable:
-        with warnings.catch_warnings(action="ignore"):  # Its Bayes factor, which is not used, overflows.
-            result = pingouin.ttest(x, y, paired=True).iloc[0]
-        row |= {"statistic": result["T"], "p": result["p_val"], "effect_type": "Cohen's d"}
-        row["effect_size"] = np.copysign(result["cohen_d"], row["difference"])
+        with np.errstate(divide="ignore"):  # Differences that never vary give an infinite t.
+            statistic = row["difference"] / _standard_error(x - y)
+            effect_size = row["difference"] / np.sqrt((x.var(ddof=1) + y.var(ddof=1)) / 2)
+        p = 2 * scipy.special.stdtr(len(x) - 1, -abs(statistic))
+        row |= {"statistic": statistic, "p": p, "effect_size": effect_size, "effect_type": "Cohen's d"}
     return row
 
 
 def wilcoxon(a: pd.Series, b: pd.Series, alternative: str = "two-sided") -> Row:
     """Wilcoxon's signed-rank test. Equal pairs are dropped, so that they do not make it approximate."""
     import pingouin
+    import scipy.stats
 
     row, x, y, testable = _start(f"Wilcoxon ({'two-sided' if alternative == 'two-sided' else 'one-sided'})", a, b)
     if testable:
@@ -66,17 +78,13 @@ def wilcoxon(a: pd.Series, b: pd.Series, alternative: str = "two-sided") -> Row:
     return row
 
 
-def repeated_anova(a: pd.Series, b: pd.Series) -> Row:
-    """A repeated-measures ANOVA of two conditions."""
-    import pingouin
-
-    row, x, y, testable = _start("repeated-measures ANOVA", a, b)
-    if testable:
-        with warnings.catch_warnings(action="ignore"):  # pingouin calls pandas in deprecated ways.
-            result = pingouin.rm_anova(pd.DataFrame({"a": x, "b": y}), correction=False, effsize="np2").iloc[0]
-        row |= {"statistic": result["F"], "p": result["p_unc"], "note": f"F(1, {len(x) - 1})"}
-        row |= {"effect_size": result["np2"], "effect_type": "partial eta²"}
-    return row
+def _holm(p: np.ndarray) -> np.ndarray:
+    """Holm's step-down correction of one family's p-values."""
+    order = p.argsort()
+    remaining = np.arange(len(p), 0, -1)
+    corrected = np.empty_like(p)
+    corrected[order] = np.maximum.accumulate(p[order] * remaining).clip(max=1)
+    return corrected
 
 
 def tabulate(rows: Sequence[Row]) -> pd.DataFrame:
@@ -84,7 +92,5 @@ def tabulate(rows: Sequence[Row]) -> pd.DataFrame:
     table = pd.DataFrame(list(rows))
     table = table.reindex(columns=[*COLUMNS, *(name for name in table if name not in COLUMNS)]).astype({"p": float})
     for _, family in table.dropna(subset="p").groupby("family"):
-        import pingouin
-
-        table.loc[family.index, "p_corrected"] = pingouin.multicomp(family.p.to_numpy(), method="holm")[1]
+        table.loc[family.index, "p_corrected"] = _holm(family.p.to_numpy())
     return table

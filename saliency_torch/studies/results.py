@@ -73,16 +73,22 @@ def column_of(rows: pd.DataFrame, name: str, device: torch.device) -> Tensor:
 
 def trial_scores(dataset: Dataset, rows: pd.DataFrame, values: Mapping[tuple[str, str], np.ndarray]) -> pd.DataFrame:
     """Rows of `scores.csv`, from a value for each of `rows` under each (model, metric). NaN is not scored."""
-    parts, names = [], np.array([stimulus.name for stimulus in dataset.stimuli], object)
     trials, first = pd.factorize(rows.image * len(dataset.observers) + rows.who, sort=True)
-    image, who = np.divmod(first.to_numpy(), len(dataset.observers))
-    labels = {"observer": np.array(dataset.observers, object)[who], "image": names[image]}
-    for (model, metric), value in values.items():
-        counts = np.bincount(trials, ~np.isnan(value)).astype(int)
-        means = np.bincount(trials, np.nan_to_num(value)) / counts.clip(1)
-        part = pd.DataFrame({"model": model, **labels, "metric": metric, "value": means, "fixations": counts})
-        parts.append(part[counts > 0])
-    return pd.concat(parts, ignore_index=True)[SCORE_COLUMNS]
+    images, observers = np.divmod(first.to_numpy(), len(dataset.observers))
+    counts = np.stack([np.bincount(trials, ~np.isnan(value)) for value in values.values()]).astype(int)
+    sums = np.stack([np.bincount(trials, np.nan_to_num(value)) for value in values.values()])
+
+    key, trial = counts.nonzero()
+    models, metrics = zip(*values, strict=True)
+    columns = {
+        "model": pd.Index(models).take(key),
+        "observer": pd.Index(dataset.observers).take(observers[trial]),
+        "image": pd.Index([stimulus.name for stimulus in dataset.stimuli]).take(images[trial]),
+        "metric": pd.Index(metrics).take(key),
+        "value": sums[key, trial] / counts[key, trial],
+        "fixations": counts[key, trial],
+    }
+    return pd.DataFrame(columns, columns=SCORE_COLUMNS)
 
 
 def means_by(scores: pd.DataFrame, unit: str, metric: str) -> pd.DataFrame:

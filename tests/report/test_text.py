@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from saliency_torch.report import charts
+from saliency_torch.report import charts, spreadsheets
 from saliency_torch.report.page import Report, Table
 from saliency_torch.report.spreadsheets import read_scores, to_csv
 
@@ -23,6 +23,20 @@ def test_csv_holds_no_formula_and_reads_back(tmp_path):
     assert not any(row["observer"].lstrip()[0] in "=+-@" for row in rows)
     assert {row["value"] for row in rows} == {"-1.5"}
     pd.testing.assert_frame_equal(read_scores(tmp_path / "scores.csv"), table)
+
+
+def test_csv_equals_pandas_own_for_harmless_values(monkeypatch):
+    monkeypatch.setattr(spreadsheets, "_ROWS_AT_ONCE", 3)
+    table = pd.DataFrame({
+        "text": ["a,b", 'say "hi"', None, "two\nlines"],
+        "float": [1 / 3, float("nan"), float("-inf"), 1e-20],
+        "single": pd.Series([0.1, 2, 3e9, 0.1], dtype="float32"),
+        "whole": pd.array([1, None, 10**12, 1], "Int64"),
+        "flag": [True, False, True, True],
+        "mixed": [1, True, "1", None],
+    })  # fmt: skip
+    for rows in (table, table[:0]):
+        assert to_csv(rows).decode() == rows.to_csv(index=False, float_format="%.7g", lineterminator="\n")
 
 
 def test_pages_and_charts_escape_names():

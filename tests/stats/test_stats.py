@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pingouin
 import pytest
 import scipy.stats
 import sklearn.datasets
@@ -7,7 +8,7 @@ from statsmodels.multivariate.manova import MANOVA
 from statsmodels.stats.multitest import multipletests
 
 from saliency_torch.stats.multivariate import TooFewRows, group_difference, manova
-from saliency_torch.stats.paired import repeated_anova, t_test, tabulate, wilcoxon
+from saliency_torch.stats.paired import t_test, tabulate, wilcoxon
 
 
 def test_manova_on_fishers_iris():
@@ -49,19 +50,35 @@ def test_paired_tests_equal_scipys():
     rng = np.random.default_rng(0)
     a, b = pd.Series(rng.normal(0.5, 1, 14), name="a"), pd.Series(rng.normal(size=14), name="b")
     expected = scipy.stats.ttest_rel(a, b)
-    rows = [t_test(a, b[::-1]), repeated_anova(a, b), wilcoxon(a, b, "greater"), wilcoxon(a, b.mask(a.index == 0, a))]
+    rows = [t_test(a, b[::-1]), wilcoxon(a, b, "greater"), wilcoxon(a, b.mask(a.index == 0, a))]
     exact = [
         scipy.stats.wilcoxon(a, b, alternative="greater").pvalue,
         scipy.stats.wilcoxon(a[1:], b[1:], method="exact").pvalue,
     ]
     table = tabulate([row | {"family": "all"} for row in rows])
-    np.testing.assert_allclose(table.p, [expected.pvalue, expected.pvalue, *exact])
-    np.testing.assert_allclose(table.statistic[:2], [expected.statistic, expected.statistic**2])
+    np.testing.assert_allclose(table.p, [expected.pvalue, *exact])
+    np.testing.assert_allclose(table.statistic[0], expected.statistic)
+    np.testing.assert_allclose(table.effect_size[0], pingouin.compute_effsize(a, b, paired=True))
     np.testing.assert_allclose(table.loc[0, ["ci_low", "ci_high"]].astype(float), expected.confidence_interval())
     np.testing.assert_allclose(table.p_corrected, multipletests(table.p, method="holm")[1])
 
 
-@pytest.mark.parametrize("test", [t_test, wilcoxon, repeated_anova])
+def test_holms_correction_equals_statsmodels_within_each_family():
+    rng = np.random.default_rng(0)
+    p, families = rng.uniform(size=40).round(2) ** 4, rng.choice(["a", "b"], 40)
+    table = tabulate([{"family": family, "p": value} for family, value in zip(families, p, strict=True)] + [{}])
+    for family in "ab":
+        expected = multipletests(p[families == family], method="holm")[1]
+        np.testing.assert_allclose(table.p_corrected[table.family == family], expected)
+
+
+def test_a_difference_that_never_varies_is_certain():
+    a = pd.Series([1.0, 2, 4], name="a")
+    row = t_test(a, a + 1)
+    assert (row["statistic"], row["p"], row["ci_low"], row["ci_high"]) == (-np.inf, 0, -1, -1)
+
+
+@pytest.mark.parametrize("test", [t_test, wilcoxon])
 def test_identical_and_too_few_pairs(test):
     a = pd.Series([1.0, 2, 4], name="a")
     assert test(a, a)["p"] == 1
