@@ -1,22 +1,20 @@
-"""Count what each layer would ask of an 80 GB GPU, without one: python -m benchmarks.traffic.
+"""Count what each layer asks of a GPU: python -m benchmarks.traffic.
 
-The layers run on fake CUDA tensors. An operation's bytes are those of its arguments and its results.
+Without a GPU the layers run on meta tensors, which take the path of an 80 GB one and launch nothing. An operation
+is one of torch's, other than a view, or a Triton kernel. Its bytes are those of its arguments and its results.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import Tensor
-from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import saliency_torch as st
-from saliency_torch.ops import constants, markov, pieces
+from saliency_torch.ops.kernels.records import recorded_launches
 
 _FREE = ("_unsafe_view", "device", "empty", "empty_like", "new_empty")
 _READS_A_PART = ("gather", "index", "searchsorted")
@@ -44,21 +42,19 @@ class Work(TorchDispatchMode):
 
 def count_work(layer: Callable[[Tensor], Any], images: Tensor) -> Work:
     """The work of a second call, when the filters have been built."""
-    with mock.patch.object(pieces, "_piece_bytes", lambda _: int(80e9 * pieces.GPU_MEMORY_SHARE)):
+    layer(images)
+    with recorded_launches() as launches, Work() as work:
         layer(images)
-        with Work() as work:
-            layer(images)
+    work.operations += len(launches)
+    work.bytes += _bytes([launch.arguments for launch in launches])
     return work
 
 
 def main() -> None:
-    keep_filters = mock.patch.object(constants, "_build", functools.cache(constants._build))
-    one_kernel = mock.patch.object(markov, "_pair_sums", lambda values, *_: values.clone())  # As Triton's is.
-    with FakeTensorMode(), keep_filters, one_kernel:
-        images = torch.empty(64, 3, 600, 800, device="cuda")
-        for layer in (st.SteerablePyramid, st.Torralba, st.GBVS, st.IttiKoch, st.ColorClusters, st.Liu):
-            work = count_work(layer(), images)
-            print(f"{layer.__name__:17} {work.operations:5} operations a batch {work.bytes / 64e6:6.0f} MB an image")
+    images = torch.rand(64, 3, 600, 800, device="cuda" if torch.cuda.is_available() else "meta")
+    for layer in (st.SteerablePyramid, st.Torralba, st.GBVS, st.IttiKoch, st.ColorClusters, st.Liu):
+        work = count_work(layer(), images)
+        print(f"{layer.__name__:17} {work.operations:5} operations a batch {work.bytes / 64e6:6.0f} MB an image")
 
 
 if __name__ == "__main__":

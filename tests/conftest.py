@@ -19,6 +19,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cuda: needs a GPU")
+    config.addinivalue_line("markers", "interpreted: needs TRITON_INTERPRET=1; see kernels/test_interpreter.py")
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("TRITON_INTERPRET") != "1":
+        items[:] = [item for item in items if not item.get_closest_marker("interpreted")]
 
 
 def pytest_runtest_setup(item):

@@ -3,25 +3,25 @@
 import functools
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import cachetools
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from saliency_torch.ops.kernels.tensors import has_memory
 
 CACHE_BYTES = 512 * 2**20
 
 
-def untraced(function: _Function) -> _Function:
-    """Have `torch.compile` call `function` once and keep the result.
+def untraced(function: Callable[..., Any], *args: Hashable) -> Any:
+    """`function(*args)`, which `torch.compile` calls once, keeping the result."""
+    if not torch.compiler.is_dynamo_compiling():
+        return function(*args)
+    from saliency_torch.ops.traced import call_once
 
-    This is `torch.compiler.assume_constant_result`, less the second that it takes to import.
-    """
-    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    return function
+    return call_once(function, *args)[0]
 
 
 def _size(value: Any) -> int:
@@ -48,7 +48,23 @@ def _build(build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.
         return _place(build(torch.empty(0, device=device, dtype=dtype), *args), device, dtype)
 
 
-_cached_build = cachetools.cached(cachetools.LRUCache(CACHE_BYTES, _size), lock=threading.Lock())(_build)
+_cache: cachetools.LRUCache[Hashable, Any] = cachetools.LRUCache(CACHE_BYTES, _size)
+_cache_lock = threading.Lock()
+
+
+def _fetch(build: Callable[..., Any], args: tuple[Hashable, ...], device: torch.device, dtype: torch.dtype) -> Any:
+    key = (build, args, device, dtype)
+    with _cache_lock:
+        value = _cache.get(key)
+    if value is None:
+        value = _build(build, args, device, dtype)
+        if device.type == "cuda":  # Another stream may be the next to read it.
+            torch.cuda.current_stream(device).synchronize()
+        # What is made inside `torch.func.grad` belongs to that call, and no kernel could read it later.
+        if _size(value) <= CACHE_BYTES and has_memory(torch.empty(0)):
+            with _cache_lock:
+                _cache[key] = value
+    return value
 
 
 def constant(build: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,15 +79,14 @@ def constant(build: Callable[..., Any]) -> Callable[..., Any]:
 def constant_like(build: Callable[..., Any]) -> Callable[..., Any]:
     """`constant` for a large `build(like, *args)`, which works on the device and in the precision of `like`."""
 
-    @untraced
-    def fetch(device: torch.device, dtype: torch.dtype, *args: Hashable) -> tuple[Any]:
-        return (_cached_build(build, args, device, dtype),)
+    def fetch(device: torch.device, dtype: torch.dtype, *args: Hashable) -> Any:
+        return _fetch(build, args, device, dtype)
 
     @functools.wraps(build)
     def lookup(like: Tensor, *args: Hashable) -> Any:
         dtype = torch.float64 if like.dtype in (torch.float64, torch.complex128) else torch.float32
         if torch.compiler.is_dynamo_compiling() or type(like) in (Tensor, nn.Parameter):
-            return fetch(like.device, dtype, *args)[0]
+            return untraced(fetch, like.device, dtype, *args)
         return _build(build, args, like.device, dtype)  # Fake tensors stay out of the cache.
 
     return lookup

@@ -2,19 +2,15 @@
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from saliency_torch.ops.kernels.tensors import is_plain, needs_gradient
 
 
 def is_tracked(x: Tensor) -> bool:
     """Whether a derivative is being taken through `x`, or `torch.func` has wrapped it."""
-    if x.requires_grad and torch.is_grad_enabled():
-        return True
-    if torch.compiler.is_compiling():
-        return False
-    return torch.func.debug_unwrap(x) is not x or forward_ad.unpack_dual(x).tangent is not None
+    return needs_gradient(x) or not (torch.compiler.is_compiling() or is_plain(x))
 
 
 def allows_short_cuts(x: Tensor) -> bool:
     """Whether `x` is nothing but values in main memory."""
-    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    return x.is_cpu and type(x) is Tensor and not is_recorded and not is_tracked(x)
+    return x.is_cpu and is_plain(x) and not needs_gradient(x)

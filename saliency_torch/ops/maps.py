@@ -5,14 +5,33 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.resample import Size, size_of
-from saliency_torch.ops.taps import round_half_up
+from saliency_torch.ops.resample import Size, Steps, fading, resample, size_of
+from saliency_torch.ops.taps import band, round_half_up
 
 
 def value_range(x: Tensor) -> Tensor:
     """The maximum less the minimum of each `(H, W)` plane, as `(..., 1, 1)`."""
     return x.amax((-2, -1), keepdim=True) - x.amin((-2, -1), keepdim=True)
+
+
+@op(
+    kernel="ranges",
+    example=lambda draw: call(draw(2, 21, 48), rows=(), columns=(), flat_below=1e-6),
+)
+def _scale_planes(planes: Tensor, *, rows: Steps, columns: Steps, flat_below: float) -> Tensor:
+    filtered = resample(planes, rows, columns)
+    low = filtered.amin((-2, -1), keepdim=True)
+    spread = filtered.amax((-2, -1), keepdim=True) - low
+    divisor = torch.where(spread > flat_below, spread, torch.inf)
+    return (filtered - low.to(divisor.dtype)).div_(divisor)
+
+
+def resample_to_unit_range(x: Tensor, rows: Steps, columns: Steps, flat_below: float = 1e-6) -> Tensor:
+    """`unit_range(resample(x, rows, columns))`. A GPU never stores what lies between."""
+    planes = _scale_planes(x.reshape(-1, *size_of(x)), rows=rows, columns=columns, flat_below=flat_below)
+    return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
 
 
 def unit_range(x: Tensor, flat_below: float = 1e-6) -> Tensor:
@@ -21,17 +40,13 @@ def unit_range(x: Tensor, flat_below: float = 1e-6) -> Tensor:
     >>> unit_range(torch.tensor([[2.0, 3.0, 6.0]]))
     tensor([[0.0000, 0.2500, 1.0000]])
     """
-    low = x.amin((-2, -1), keepdim=True)
-    spread = x.amax((-2, -1), keepdim=True) - low
-    divisor = torch.where(spread > flat_below, spread, torch.inf)
-    return (x - low.to(divisor.dtype)).div_(divisor)
+    return resample_to_unit_range(x, (), (), flat_below)
 
 
 @constant
 def _fade(size: Size, width: int) -> np.ndarray:
-    width = min(width, size[0] // 2, size[1] // 2)
-    down, across = (np.minimum(np.arange(1, n + 1), np.arange(n, 0, -1)) / (width + 1) for n in size)
-    return np.outer(down.clip(max=1), across.clip(max=1))
+    down, across = (band(n, fading(size, width), False)[1] for n in size)
+    return np.outer(down, across)
 
 
 def fade_border(x: Tensor, width: int) -> Tensor:

@@ -67,7 +67,6 @@ def _load_kernel(device: torch.device) -> Callable[..., Tensor] | None:
     return kernel
 
 
-@untraced
 def _has_kernel(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_available() and _load_kernel(device) is not None
 
@@ -76,7 +75,7 @@ def _pair_sums(values: Tensor, grad: Tensor | None, sigma: float) -> Tensor:
     """Σⱼ K(i, j) |Fᵢ − Fⱼ| for `(N, h, w)` maps; or, given `grad`, Σⱼ K(i, j) sign(Fᵢ − Fⱼ) (gᵢ + gⱼ)."""
     count, height, width = values.shape
     down, across = _falloff(values, int(height), sigma), _falloff(values, int(width), sigma)
-    if _has_kernel(values.device) and (type(values) is Tensor or torch.compiler.is_dynamo_compiling()):
+    if untraced(_has_kernel, values.device) and (type(values) is Tensor or torch.compiler.is_dynamo_compiling()):
         from saliency_torch.ops.markov_triton import pair_sums
 
         return pair_sums(values, grad, down, across)

@@ -8,7 +8,6 @@ from torch import Tensor
 from saliency_torch.ops.constants import untraced
 
 
-@untraced
 def _products_are_rounded(device_type: str) -> bool:
     backend = torch.backends.cuda if device_type == "cuda" else torch.backends.mkldnn
     return backend.matmul.fp32_precision in ("tf32", "bf16")
@@ -16,7 +15,7 @@ def _products_are_rounded(device_type: str) -> bool:
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b`, taken in float64 where TF32 or bfloat16 would stand in for float32."""
-    if a.dtype == torch.float32 and _products_are_rounded(a.device.type):
+    if a.dtype == torch.float32 and untraced(_products_are_rounded, a.device.type):
         return (a.double() @ b.double()).float()
     return a @ b
 

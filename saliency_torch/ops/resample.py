@@ -1,18 +1,21 @@
-"""Separable resizing and blurring: products with banded matrices, by rows or in dense blocks."""
+"""Separable resizing and blurring: products with banded matrices."""
 
-from typing import Any
+import operator
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.row_sums import row_sums, suits_row_sums
-from saliency_torch.ops.taps import Step, band
+from saliency_torch.ops.row_sums import row_sums
+from saliency_torch.ops.taps import Step, band, length_after
 
 Size = tuple[int, int]
+Steps = tuple[Step, ...]
+
+HALVE: Steps = (("halve", None),)
 
 _CPU_BLOCK, _GPU_BLOCK = 64, 144
 """Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
@@ -20,11 +23,19 @@ _CPU_BLOCK, _GPU_BLOCK = 64, 144
 _MOST_TAPS = 48
 """Longer filters do enough arithmetic for each sample to suit a matrix product."""
 
+_LEAST_VALUES = 2**14
+"""Below this, one matrix product is quicker than setting up `row_sums`."""
+
 _band = constant(band)
 
 
+def size_of(x: Tensor) -> Size:
+    """The height and width of `(..., H, W)`. Filters are built for one size, so a compiler must fix it here."""
+    return operator.index(x.shape[-2]), operator.index(x.shape[-1])
+
+
 @constant
-def _blocks(n: int, steps: tuple[Step, ...], transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
+def _blocks(n: int, steps: Steps, transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
     """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
     index, weight = band(n, steps, transposed)
     count = max(1, min((index.max() + 1) // inputs, len(index) // 8, 16))
@@ -37,56 +48,73 @@ def _blocks(n: int, steps: tuple[Step, ...], transposed: bool, inputs: int) -> t
     return tuple(blocks)
 
 
-def _multiply(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
+def _multiply_blocks(planes: Tensor, dim: int, n: int, steps: Steps, transposed: bool) -> Tensor:
     """Filter `(N, H, W)` along `dim`, which is 1 or 2."""
-    if suits_row_sums(x):
-        index, weight = _band(x, n, steps, transposed)
-        if index.shape[1] <= _MOST_TAPS:
-            if dim == 1:
-                return row_sums(x.contiguous(), index, weight)
-            return row_sums(x.mT.contiguous(), index, weight).mT.contiguous()
     parts = []
-    for start, block in _blocks(x, n, steps, transposed, _GPU_BLOCK if x.is_cuda else _CPU_BLOCK):
-        window = x.narrow(dim, start, block.shape[1])
-        parts.append(matmul(block.expand(len(x), -1, -1), window) if dim == 1 else matmul(window, block.T))
+    for start, block in _blocks(planes, n, steps, transposed, _CPU_BLOCK if planes.is_cpu else _GPU_BLOCK):
+        window = planes.narrow(dim, start, block.shape[1])
+        parts.append(matmul(block.expand(len(planes), -1, -1), window) if dim == 1 else matmul(window, block.T))
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
-class _Filter(torch.autograd.Function):
-    """Spares the backward pass one image-sized gradient for every block."""
+def passes(size: Size, rows: Steps, columns: Steps, transposed: bool) -> list[tuple[int, int, Steps]]:
+    """The dimension, the length before filtering and the steps of each pass over `(N, H, W)`, in order.
 
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor, n: int, steps: tuple[Step, ...], dim: int, transposed: bool) -> Tensor:
-        return _multiply(x, n, steps, dim, transposed).detach()  # A view could not be changed in place.
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.settings = inputs[1:]
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        n, steps, dim, transposed = ctx.settings
-        return _multiply(grad.contiguous(), n, steps, dim, not transposed), None, None, None, None
-
-
-def resample(x: Tensor, rows: tuple[Step, ...], columns: tuple[Step, ...], grows: bool = False) -> Tensor:
-    """Apply the steps `rows` down and `columns` across `(..., H, W)`.
-
-    Filtering down is the cheaper pass, so it gets the larger image: the last, if the image `grows`.
+    Filtering down is the cheaper pass, so it gets the larger image: the last, if the image grows.
     """
-    y = x.reshape(-1, *x.shape[-2:])
-    apply = _Filter.apply if x.requires_grad and torch.is_grad_enabled() else _multiply
-    for dim, steps in ((2, columns), (1, rows)) if grows else ((1, rows), (2, columns)):
-        if steps:
-            y = apply(y, int(y.shape[dim]), steps, dim, False)
-    return y.reshape(*x.shape[:-2], *y.shape[-2:])
+    both = [(1, size[0], rows), (2, size[1], columns)]
+    grows = length_after(size[0], rows) > size[0]
+    if grows != transposed:
+        both.reverse()
+    return [(dim, n, steps) for dim, n, steps in both if steps]
 
 
-def size_of(x: Tensor) -> Size:
-    """The height and width of `(..., H, W)`."""
-    return int(x.shape[-2]), int(x.shape[-1])
+def _transpose(grad: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:
+    return filter_planes(grad, size=size, rows=rows, columns=columns, transposed=not transposed)
+
+
+@op(
+    kernel="filters",
+    example=lambda draw: call(draw(2, 21, 48), size=(21, 48), rows=HALVE, columns=HALVE, transposed=False),
+    transpose=_transpose,
+)
+def filter_planes(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:
+    """Apply to `(N, H, W)` the filters that `rows` and `columns` make for planes of `size`, or their transposes."""
+    for dim, n, steps in passes(size, rows, columns, transposed):
+        planes = _multiply_blocks(planes, dim, n, steps, transposed)
+    return planes
+
+
+@filter_planes.short_cut()
+def _filter_by_rows(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:
+    for dim, n, steps in passes(size, rows, columns, transposed):
+        index, weight = _band(planes, n, steps, transposed)
+        values = max(planes.numel(), planes.numel() * len(index) // planes.shape[dim])
+        if planes.dtype != torch.float32 or values < _LEAST_VALUES or index.shape[1] > _MOST_TAPS:
+            planes = _multiply_blocks(planes.contiguous(), dim, n, steps, transposed)
+        elif dim == 1:
+            planes = row_sums(planes.contiguous(), index, weight)
+        else:
+            planes = row_sums(planes.mT.contiguous(), index, weight).mT.contiguous()
+    return planes
+
+
+def resample(x: Tensor, rows: Steps, columns: Steps) -> Tensor:
+    """Apply the steps `rows` down and `columns` across `(..., H, W)`."""
+    if not rows and not columns:
+        return x
+    if x.dtype in (torch.float16, torch.bfloat16):
+        return resample(x.float(), rows, columns).to(x.dtype)
+    size = size_of(x)
+    planes = filter_planes(x.reshape(-1, *size), size=size, rows=rows, columns=columns, transposed=False)
+    return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
+
+
+def resizing(old: Size, new: Size, kernel: str = "cubic") -> tuple[Steps, Steps]:
+    """The steps down and across that `resize` takes."""
+    rows = () if new[0] == old[0] else ((kernel, new[0]),)
+    columns = () if new[1] == old[1] else ((kernel, new[1]),)
+    return rows, columns
 
 
 def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
@@ -95,21 +123,25 @@ def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
     >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
     torch.Size([3, 6, 8])
     """
-    only_grows = size != size_of(x) and size[0] >= x.shape[-2] and size[1] >= x.shape[-1]
-    if kernel == "linear" and only_grows and not suits_row_sums(x.detach(), size[1] / x.shape[-1]):
-        # Growing needs no antialiasing, and torch's own kernel is the quickest but for `row_sums`.
-        planes = x.reshape(1, -1, *x.shape[-2:])
-        return F.interpolate(planes, size, mode="bilinear").view(*x.shape[:-2], *size)
-    rows, columns = (((kernel, m),) if m != n else () for m, n in zip(size, size_of(x), strict=True))
-    return resample(x, rows, columns, grows=size[0] > x.shape[-2])
+    height, width = size
+    return resample(x, *resizing(size_of(x), (operator.index(height), operator.index(width)), kernel))
 
 
 def halve(x: Tensor) -> Tensor:
     """Go one level down a Gaussian pyramid of `(..., H, W)`. Odd sides are rounded down."""
-    return resample(x, (("halve", None),), (("halve", None),))
+    return resample(x, HALVE, HALVE)
+
+
+def blurring(sigma_px: float, cut: float = 3.0) -> Steps:
+    """The step that `blur` takes along each axis."""
+    return (("blur", (float(sigma_px), float(cut))),)
 
 
 def blur(x: Tensor, sigma_px: float, cut: float = 3.0) -> Tensor:
     """Blur `(..., H, W)` with a Gaussian that ends at `cut` sigmas. Edges are replicated."""
-    steps = (("blur", (sigma_px, cut)),)
-    return resample(x, steps, steps)
+    return resample(x, blurring(sigma_px, cut), blurring(sigma_px, cut))
+
+
+def fading(size: Size, width: int) -> Steps:
+    """The step, for both axes, that fades the outer `width` rows and columns linearly towards zero."""
+    return (("fade", min(width, size[0] // 2, size[1] // 2)),)

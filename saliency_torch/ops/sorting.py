@@ -4,16 +4,34 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.ops.eager import allows_short_cuts
+from saliency_torch.ops.kernels import op
+
+
+@op()
+def _sorted(values: Tensor) -> Tensor:
+    return values.sort().values
+
+
+@_sorted.short_cut()
+def _sorted_in_numpy(values: Tensor) -> Tensor:
+    return torch.from_numpy(np.sort(values.numpy()))
+
+
+@op()
+def _order(values: Tensor) -> Tensor:
+    return values.argsort()
+
+
+@_order.short_cut()
+def _order_in_numpy(values: Tensor) -> Tensor:
+    return torch.from_numpy(np.argsort(values.numpy()))
 
 
 def sort_rows(values: Tensor) -> Tensor:
     """The last axis in rising order, without a gradient."""
-    values = values.detach()
-    return torch.from_numpy(np.sort(values.numpy())) if allows_short_cuts(values) else values.sort().values
+    return _sorted(values.detach())
 
 
 def argsort(values: Tensor) -> Tensor:
     """The order of the last axis."""
-    values = values.detach()
-    return torch.from_numpy(np.argsort(values.numpy())) if allows_short_cuts(values) else values.argsort()
+    return _order(values.detach())

@@ -61,7 +61,29 @@ def _blur(n: int, sigma_and_cut: tuple[float, float]) -> Taps:
     return _normalised((np.arange(n)[:, None] + offset).clip(0, n - 1), np.tile(weight, (n, 1)))
 
 
-_STEPS: dict[str, Callable[[int, Any], Taps]] = {"halve": _halve, "cubic": _cubic, "linear": _linear, "blur": _blur}
+def _fade(n: int, width: int) -> Taps:
+    """The outer `width` samples fall linearly towards zero."""
+    from_edge = np.minimum(np.arange(1, n + 1), np.arange(n, 0, -1))
+    return np.arange(n)[:, None], (from_edge / (width + 1)).clip(max=1)[:, None]
+
+
+_STEPS: dict[str, Callable[[int, Any], Taps]] = {
+    "halve": _halve,
+    "cubic": _cubic,
+    "linear": _linear,
+    "blur": _blur,
+    "fade": _fade,
+}
+
+
+def length_after(n: int, steps: tuple[Step, ...]) -> int:
+    """The length of an axis of `n` samples after `steps`."""
+    for name, argument in steps:
+        if name == "halve":
+            n //= 2
+        elif name in ("cubic", "linear"):
+            n = argument
+    return n
 
 
 def _compose(n: int, steps: tuple[Step, ...]) -> Taps:
