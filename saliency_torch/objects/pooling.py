@@ -26,7 +26,7 @@ def _sum(pixels: Tensor, regions: Regions) -> Tensor:
 
 def _count_labels(labels: Tensor, listed: ObjectPixels, count: int) -> tuple[Tensor, Tensor]:
     """The histograms `(objects, count)` of the listed pixels' labels, and each pixel's flat index in them."""
-    cell = labels.flatten().index_select(0, listed.index).add(listed.owner, alpha=count)
+    cell = labels.flatten().index_select(0, listed.pixel).add(listed.owner, alpha=count)
     objects = listed.objects.stop - listed.objects.start
     return cell.bincount(minlength=objects * count).view(objects, count), cell
 
@@ -56,9 +56,9 @@ def _middle_and_highest(pixels: Tensor, listed: ObjectPixels, counts: Tensor, ce
     left_out_before = (counts * ~is_needed).cumsum(0)[cell_of_rank]
 
     needed = is_needed.index_select(0, cell).nonzero()[:, 0]
-    needed = needed[argsort(pixels[listed.index[needed]])]
+    needed = needed[argsort(pixels[listed.pixel[needed]])]
     needed = needed[listed.owner[needed].argsort(stable=True)]
-    return listed.index[needed[ranks - left_out_before]]
+    return listed.pixel[needed[ranks - left_out_before]]
 
 
 def _by_order(pixels: Tensor, regions: Regions) -> dict[str, Tensor]:

@@ -41,12 +41,12 @@ class ObjectPixels(NamedTuple):
 
     Attributes:
         objects: a range of the objects' flat indices.
-        index: each pixel's flat index in the batch.
+        pixel: each pixel's flat index in the batch.
         owner: each pixel's object, counted from the first of `objects`.
     """
 
     objects: slice
-    index: Tensor
+    pixel: Tensor
     owner: Tensor
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
+import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from saliency_torch.objects import Regions
@@ -26,31 +29,41 @@ _CONTROLS = ("random_order", "smallest_first")
 
 
 def draw_scene(
-    stimulus: Stimulus,
+    name: str,
+    image: Tensor,
     fixations: pd.DataFrame,
     regions: Regions,
     scores: Mapping[str, Tensor],
     features: Tensor,
     saliency: Tensor,
 ) -> Figure:
-    """One scene's objects shaded by their rank under three models, and by each of Liu's features."""
-    cover = regions.smallest_cover()
+    """One scene's objects shaded by their rank under three models, and by each of Liu's features.
 
-    def shaded(values: Tensor) -> pictures.Image.Image:
-        return pictures.draw_outlines(pictures.thumbnail(stimulus, values[0][cover] * (cover >= 0)), regions)
+    Args:
+        name, image, fixations: the scene's name, its pixels `(3, H, W)` and its rows of `Dataset.scored`.
+        regions: its objects, on the CPU.
+        scores: each model's `(K,)`.
+        features: `(K, 3)`.
+        saliency: `(1, H, W)`.
+    """
+    stimulus = Stimulus(name, (255 * image).round().byte().permute(1, 2, 0).contiguous().cpu().numpy())
+    photo = pictures.thumbnail(stimulus)
+    reduced = Stimulus(name, np.array(photo))
+    cover = F.interpolate(regions.smallest_cover().float(), reduced.size, mode="nearest-exact").long()
 
-    outlined = pictures.draw_outlines(pictures.thumbnail(stimulus), regions)
+    def shaded(values: Tensor) -> Image.Image:
+        by_pixel = values.cpu()[cover] * (cover >= 0)
+        return pictures.draw_outlines(pictures.thumbnail(reduced, by_pixel), regions)
+
+    outlined = pictures.draw_outlines(photo, regions)
     drawn = [("Outlines and fixations", pictures.draw_fixations(outlined, stimulus, fixations))]
-    drawn.append(("saliency, by pixel", pictures.thumbnail(stimulus, saliency)))
-    drawn += [
-        (f"Rank by {name}", shaded(scores[name].argsort().argsort() + 1))
-        for name in ("converted_mean", "color_histogram", "liu")
-    ]
-    names = ("Multiscale contrast", "Centre–surround histogram", "Colour distribution")
-    drawn += [(name, shaded(values)) for name, values in zip(names, features.unbind(-1), strict=True)]
-    return gallery(
-        stimulus.name, "Brighter is more salient; small objects are drawn over large ones (Fig. 2–3).", drawn
-    )
+    drawn.append(("saliency, by pixel", pictures.thumbnail(reduced, saliency)))
+    for model in ("converted_mean", "color_histogram", "liu"):
+        ranks = scores[model].argsort(stable=True).argsort() + 1
+        drawn.append((f"Rank by {model}", shaded(ranks)))
+    titles = ("Multiscale contrast", "Centre–surround histogram", "Colour distribution")
+    drawn += [(title, shaded(values)) for title, values in zip(titles, features.unbind(-1), strict=True)]
+    return gallery(name, "Brighter is more salient; small objects are drawn over large ones (Fig. 2–3).", drawn)
 
 
 def _findings(mean: pd.DataFrame, tests: pd.DataFrame, correlations: pd.DataFrame) -> list[str]:

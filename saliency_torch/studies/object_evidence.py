@@ -1,88 +1,134 @@
-"""Everything that the object study's models say about each image."""
+"""What the object study's unfitted models say about each batch of images."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from saliency_torch.data.dataset import Dataset, Outline
 from saliency_torch.layers import GBVS, IttiKoch, Liu, Torralba
 from saliency_torch.layers.color_clusters import ColorLabels
-from saliency_torch.objects import Regions, object_overlay, pool, proto_objects
+from saliency_torch.objects import Regions, proto_objects
+from saliency_torch.objects.pooling import pool_several
 from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
-from saliency_torch.ops.maps import fit_size
-from saliency_torch.ops.resample import resize
-from saliency_torch.runtime.workspace import Workspace
+from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
+from saliency_torch.studies.held_out import HeldOutMaps
 
-COMBINED_CELLS = 64
+COARSE_CELLS = 64
+"""Cells along the longer side of the maps that the `combined` model reads."""
+
+_POOLINGS = ("max", "mean", "median", "mode")
 
 
 class Evidence(NamedTuple):
-    """For one image.
+    """For a batch of images of one size.
 
     Attributes:
-        scores: each object model's `(1, K)`.
-        features: Liu's three for each object, `(1, K, 3)`.
-        maps: `saliency`, and `proto_objects` painted on the image, `(1, 1, H, W)`.
-        planes: the `combined` model's inputs, `(C, h, w)`.
+        positions: of the images in the data set.
+        images: `(B, 3, H, W)`.
+        outlines, regions: each image's objects.
+        scores: each object model's `(B, K)`.
+        features: Liu's three for each object, `(B, K, 3)`.
+        saliency: Torralba's maps, `(B, 1, H, W)`.
+        coarse_maps: five layers' maps, `(B, 5, h, w)`.
+        proto_regions, proto_scores: the proto-objects, and their peaks' heights.
     """
 
-    outlines: list[Outline]
+    positions: range
+    images: Tensor
+    outlines: list[list[Outline]]
     regions: Regions
     scores: dict[str, Tensor]
     features: Tensor
-    maps: dict[str, Tensor]
-    planes: Tensor
+    saliency: Tensor
+    coarse_maps: Tensor
+    proto_regions: Regions
+    proto_scores: Tensor
 
 
-def log_ratio(maps: Tensor, floor: float = 0.1) -> Tensor:
-    """The log of each plane relative to its mean, which puts all kinds of evidence on one scale."""
-    return (maps / maps.mean((-2, -1), keepdim=True).clamp(min=1e-20) + floor).log()
+class _Examiner:
+    """Asks the workspace for the layers' maps, and turns a batch of them into `Evidence`."""
+
+    def __init__(self, dataset: Dataset, model: Model, held_out: HeldOutMaps) -> None:
+        self._outlines = dataset.outlines
+        self._model = model
+        self._held_out = held_out
+        self._liu = Liu()
+        self._colors = ColorLabels()
+        self.requests = {
+            "saliency": Request(Torralba()),
+            "contrast": Request(self._liu.contrast),
+            "color_distribution": Request(self._liu.color_distribution),
+            "color_labels": Request(self._colors),
+            "gbvs": Request(GBVS(), COARSE_CELLS),
+            "itti_koch": Request(IttiKoch(blur=0.01), COARSE_CELLS),
+        }
+        if held_out.deep is not None:
+            held_out.prepare()
+        elif repr(model) != repr(Torralba()):
+            self.requests["pooled"] = Request(model)
+
+    def _maps_to_pool(self, batch: Batch, maps: dict[str, Tensor]) -> Tensor:
+        if self._held_out.deep is not None:
+            return self._held_out.batch(batch.positions)
+        return one_map(maps.get("pooled", maps["saliency"]), self._model)
+
+    def __call__(self, batch: Batch) -> Evidence:
+        images = batch.images
+        assert images is not None
+        maps = dict(zip(self.requests, batch.outputs, strict=True))
+        proto_shapes, proto_scores = proto_objects(images)
+        proto_regions = Regions(proto_shapes, size_of(images), images.device)
+        if self._outlines:
+            outlines = [self._outlines.get(stimulus.name, []) for stimulus in batch.stimuli]
+            shapes = [[outline.shape for outline in own] for own in outlines]
+            regions = Regions(shapes, size_of(images), images.device)
+        else:
+            outlines = [[Outline("proto-object", shape) for shape in own] for own in proto_shapes]
+            regions = proto_regions
+
+        pooled = pool_several(self._maps_to_pool(batch, maps), regions, _POOLINGS)
+        features = liu_features(images, regions, maps["contrast"], maps["color_distribution"])
+        scores = {f"converted_{how}": values for how, values in pooled.items()}
+        scores["liu"] = self._liu.combine(*features.unbind(-1))
+        scores["liu_sum"] = scores["liu"] * regions.areas
+        scores["color_histogram"] = color_divergence(maps["color_labels"].long(), regions, self._colors.components)
+        scores["center_bias"] = center_bias(regions)
+
+        grid = size_of(maps["gbvs"])
+        reduced = [resize(maps[name], grid, "linear") for name in ("saliency", "contrast", "color_distribution")]
+        return Evidence(
+            positions=batch.positions,
+            images=images,
+            outlines=outlines,
+            regions=regions,
+            scores=scores,
+            features=features,
+            saliency=maps["saliency"],
+            coarse_maps=torch.cat([*reduced, maps["gbvs"], maps["itti_koch"]], 1),
+            proto_regions=proto_regions,
+            proto_scores=proto_scores,
+        )
 
 
-def _planes(regions: Regions, scores: dict[str, Tensor], features: Tensor, pixel_maps: list[Tensor]) -> Tensor:
-    grid = fit_size(regions.size, COMBINED_CELLS)
-    rows, columns = (((torch.arange(m) + 0.5) * n / m).long() for m, n in zip(grid, regions.size, strict=True))
-    cover = regions.smallest_cover()[0, 0, rows[:, None], columns]
-    share = regions.areas.clamp(min=1) / (regions.size[0] * regions.size[1])
-    by_object = [torch.ones_like(share), share.log() / 2 + 2, scores["color_histogram"].log1p(), *features.unbind(-1)]
-    painted = torch.cat(by_object)[:, cover] * (cover >= 0)
-    overlays = [object_overlay(regions.boxes, regions.size, factor, COMBINED_CELLS) for factor in (0.1, 0.2, 0.4, 0.8)]
-    return torch.cat(
-        [painted, log_ratio(torch.cat([resize(x, grid, "linear") for x in (*overlays, *pixel_maps)], 1))[0]]
-    )
+def _controls(regions: Regions, generator: torch.Generator) -> dict[str, Tensor]:
+    """Scores that know nothing of the image. An image's random ones do not depend on its batch."""
+    draws = [torch.rand(max(1, count), generator=generator) for count in regions.counts]
+    return {
+        "random_order": pad_sequence(draws, batch_first=True).to(regions.areas.device),
+        "smallest_first": -regions.areas.float(),
+    }
 
 
 def gather_evidence(
-    dataset: Dataset, pooled_maps: Iterator[Tensor] | None, workspace: Workspace, seed: int
+    dataset: Dataset, model: Model, held_out: HeldOutMaps, workspace: Workspace, seed: int
 ) -> Iterator[Evidence]:
-    """Each image in turn. The converted models pool `pooled_maps`, or else Torralba's."""
-    liu, colours, stimuli = Liu(), ColorLabels(), dataset.stimuli
-    # One layer goes over all the images before the next starts, so that their scratch memory does not add up.
-    full = [workspace.reader(layer, stimuli) for layer in (Torralba(), liu.contrast, liu.color_distribution, colours)]
-    coarse = [workspace.reader(layer, stimuli, COMBINED_CELLS) for layer in (GBVS(), IttiKoch(blur=0.01))]
-    decoded = (image[None] for _, images in workspace.batches(stimuli) for image in images)
+    """Go over the images once. The converted models pool `model`'s maps, or if it is deep those of `held_out`."""
+    examiner = _Examiner(dataset, model, held_out)
+    batches = workspace.stream(list(examiner.requests.values()), dataset.stimuli, images=True)
     generator = torch.Generator().manual_seed(seed)
-    for i, (stimulus, image) in enumerate(workspace.track(zip(stimuli, decoded, strict=True), len(stimuli), "objects")):
-        saliency, contrast, distribution, labels, *others = (read(i)[None] for read in full + coarse)
-        shapes, peaks = proto_objects(image)
-        proto = Regions(shapes, stimulus.size, image.device)
-        if dataset.outlines:
-            outlines = dataset.outlines.get(stimulus.name, [])
-            regions = Regions([[outline.shape for outline in outlines]], stimulus.size, image.device)
-        else:
-            outlines, regions = [Outline("proto-object", shape) for shape in shapes[0]], proto
-        pooled = saliency if pooled_maps is None else next(pooled_maps)
-        features = liu_features(image, regions, contrast, distribution)
-        scores = {f"converted_{how}": pool(pooled, regions, how) for how in ("max", "mean", "median", "mode")}
-        scores["liu"] = liu.combine(*features.unbind(-1))
-        scores["liu_sum"] = scores["liu"] * regions.areas
-        scores["color_histogram"] = color_divergence(labels.long(), regions, colours.components)
-        scores["center_bias"] = center_bias(regions)
-        scores["random_order"] = torch.rand(regions.shape, generator=generator).to(image.device)
-        scores["smallest_first"] = -regions.areas.float()
-        planes = _planes(regions, scores, features, [saliency, contrast, distribution, *others])
-        yield Evidence(
-            outlines, regions, scores, features, {"saliency": saliency, "proto_objects": proto.paint(peaks)}, planes
-        )
+    for evidence in workspace.map(examiner, batches):
+        yield evidence._replace(scores=evidence.scores | _controls(evidence.regions, generator))

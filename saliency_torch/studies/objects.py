@@ -1,6 +1,6 @@
 """Which objects will be looked at, and do objects predict fixations better than pixels? (Dziemianko et al., 2013)"""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,103 +8,153 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from saliency_torch import metrics
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers import DeepSaliency, Torralba
 from saliency_torch.layers.base import require, require_count
-from saliency_torch.layers.readout import Readout
-from saliency_torch.models.training import train_readout
-from saliency_torch.objects import object_overlay
-from saliency_torch.objects.selection import area_under_curve, selected_fixations, selection_intervals
-from saliency_torch.ops.resample import resize, size_of
-from saliency_torch.report.objects import PIXEL_MODELS, describe_objects, draw_scene
-from saliency_torch.report.page import Report
+from saliency_torch.objects import Regions
+from saliency_torch.objects.selection import object_intervals, sampled_intervals, selection_intervals
+from saliency_torch.report.objects import describe_objects, draw_scene
+from saliency_torch.report.page import Figure, Report
 from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.anova import pairwise_anovas
 from saliency_torch.stats.paired import tabulate
-from saliency_torch.studies.baselines import Baselines, Viewing
+from saliency_torch.studies.baselines import Baselines, ImageBatch
+from saliency_torch.studies.fixation_batches import Fixations
 from saliency_torch.studies.held_out import HeldOutDeep, HeldOutMaps
-from saliency_torch.studies.object_evidence import Evidence, gather_evidence, log_ratio
-from saliency_torch.studies.results import Headline, Results, means_by, trial_scores
+from saliency_torch.studies.object_evidence import Evidence, gather_evidence
+from saliency_torch.studies.object_maps import Combined, Overlay
+from saliency_torch.studies.object_tally import RULES, Tally
+from saliency_torch.studies.results import Headline, Results
 
-OVERLAY_FACTORS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
-_SHOWN = 3
+_SCENES_SHOWN = 3
+_LIU_FEATURES = ("contrast", "center_surround", "color_distribution")
+_NOT_SCORES = ("image", "object", "label", "observers", "area", "x", "y", "fixations", *_LIU_FEATURES)
 
 
-def _list_objects(name: str, viewing: Viewing, evidence: Evidence) -> pd.DataFrame:
+def _tally_unfitted(tally: Tally, evidence: Evidence, fixations: Fixations, stop: float) -> None:
+    """Select a batch's fixations by pixel saliency, by proto-objects and by every ranking of objects."""
+    points = fixations.points
+    tally.add("saliency", fixations, selection_intervals(evidence.saliency, points, stop))
+    (by_proto,) = object_intervals(evidence.proto_scores[None], evidence.proto_regions, points, stop)
+    tally.add("proto_objects", fixations, by_proto)
+    by_model = object_intervals(torch.stack(list(evidence.scores.values())), evidence.regions, points, stop)
+    for model, intervals in zip(evidence.scores, by_model, strict=True):
+        tally.add(model, fixations, intervals)
+
+
+def _tally_human(tally: Tally, baselines: Baselines, stop: float) -> None:
+    """Select each observer's fixations by those of the others."""
+
+    def select(batch: ImageBatch) -> list[tuple[Fixations, Tensor]]:
+        predictions = baselines.predict_trials(batch, baselines.human_maps_of(batch))
+        return [(trials.fixations, sampled_intervals(samples, values, stop)) for trials, samples, values in predictions]
+
+    for selected in baselines.workspace.map(select, baselines.lattice_batches(baselines.with_human, "human")):
+        for fixations, intervals in selected:
+            tally.add("human", fixations, intervals)
+
+
+def _tally_fitted(
+    tally: Tally, models: dict[str, Overlay | Combined], baselines: Baselines, batches: list[range], stop: float
+) -> None:
+    """Select the fixations by the maps that were fitted without their images."""
+
+    def select(positions: range) -> tuple[Fixations, list[Tensor]]:
+        fixations = baselines.fixations.of_images(positions)
+        size = baselines.dataset.stimuli[positions[0]].size
+        maps = (model.maps(positions, size) for model in models.values())
+        return fixations, [selection_intervals(own, fixations.points, stop) for own in maps]
+
+    for fixations, by_model in baselines.workspace.map(select, batches):
+        for name, intervals in zip(models, by_model, strict=True):
+            tally.add(name, fixations, intervals)
+
+
+def _list_objects(
+    dataset: Dataset, evidence: Evidence, fixations: Fixations, observer_counts: np.ndarray
+) -> pd.DataFrame:
+    """A batch's rows of `objects.csv`."""
     regions = evidence.regions
+    image, position = np.nonzero(np.arange(regions.shape[1]) < np.array(regions.counts)[:, None])
+    names = np.array([dataset.stimuli[i].name for i in evidence.positions], object)
     columns = {
+        "image": names[image],
+        "object": position + 1,
+        "label": np.array([outline.label for outlines in evidence.outlines for outline in outlines], object),
+        "observers": observer_counts[evidence.positions][image],
+    }
+    padded = {
         "area": regions.areas,
-        **dict(zip(("x", "y"), regions.centroids.unbind(-1), strict=True)),
-        "fixations": regions.count_points(viewing.points[None]),
+        "x": regions.centroids[..., 0],
+        "y": regions.centroids[..., 1],
+        "fixations": regions.count_points(fixations.points, fixations.mask),
         **evidence.scores,
-        **dict(zip(("contrast", "center_surround", "color_distribution"), evidence.features.unbind(-1), strict=True)),
+        **dict(zip(_LIU_FEATURES, evidence.features.unbind(-1), strict=True)),
     }
-    labels, count = [outline.label for outline in evidence.outlines], len(evidence.outlines)
-    head = {
-        "image": name,
-        "object": np.arange(1, count + 1),
-        "label": labels,
-        "observers": len(viewing.observers.unique()),
-    }
-    return pd.DataFrame(head | {key: values[0, :count].cpu().numpy() for key, values in columns.items()})
+    for name, values in padded.items():
+        columns[name] = values.cpu().numpy()[image, position]
+    return pd.DataFrame(columns)
 
 
-def _overlay_factors(baselines: Baselines, boxes: list[Tensor]) -> list[float]:
-    """For each fold, the width that gives the other folds' fixations the highest AUC."""
-    totals = np.zeros((len(boxes), len(OVERLAY_FACTORS)))
-    for viewing, own in zip(baselines.viewings(), boxes, strict=True):
-        for i, factor in enumerate(OVERLAY_FACTORS):
-            totals[viewing.image, i] = metrics.auc(
-                object_overlay(own, viewing.size, factor), viewing.points[None]
-            ).item() * len(viewing.points)
-    return [OVERLAY_FACTORS[totals[baselines.folds != fold].sum(0).argmax()] for fold in range(len(baselines.centers))]
-
-
-def _combined(
-    baselines: Baselines, planes: list[Tensor], deep: HeldOutDeep | None, seed: int
-) -> Iterator[tuple[int, Tensor]]:
-    """Each image's log-density from a small network that was trained on the other folds."""
-    points = [baselines.unit_points[viewing.rows] for viewing in baselines.viewings()]
-    # Pairs of folds go together, which halves the training.
-    folds = baselines.folds % 5
-    for fold in baselines.workspace.track(range(folds.max() + 1), folds.max() + 1, "combined", "fold"):
-        inputs = planes
-        if deep:
-            model = deep.without(folds == fold)
-            densities = (model.readout(deep.tokens(image)[None])[0].exp() for image in range(len(planes)))
-            inputs = [
-                torch.cat([x, log_ratio(resize(d, size_of(x), "linear"), 0.01)])
-                for x, d in zip(planes, densities, strict=True)
-            ]
-        readout = Readout(len(inputs[0]), hidden=16, blocks=1, upsample=1, seed=seed).to(planes[0].device)
-        training = np.flatnonzero(folds != fold).tolist()
-        train_readout(
-            readout,
-            inputs.__getitem__,
-            points,
-            training,
-            seed,
-            epochs=8,
-            learning_rate=0.01,
-            weight_decay=0.01,
-            dropout=0,
+def _draw_scenes(dataset: Dataset, evidence: Evidence) -> Iterator[Figure]:
+    """The batch's share of a few scenes from all over the data set."""
+    spacing = math.ceil(len(dataset.stimuli) / _SCENES_SHOWN)
+    for i, image in enumerate(evidence.positions):
+        if image % spacing != 0:
+            continue
+        regions = Regions([[outline.shape for outline in evidence.outlines[i]]], evidence.regions.size)
+        unpadded = slice(regions.shape[1])
+        yield draw_scene(
+            name=dataset.stimuli[image].name,
+            image=evidence.images[i],
+            fixations=dataset.scored[dataset.scored.image == image],
+            regions=regions,
+            scores={model: scores[i, unpadded] for model, scores in evidence.scores.items()},
+            features=evidence.features[i, unpadded],
+            saliency=evidence.saliency[i],
         )
-        for image in np.flatnonzero(folds == fold).tolist():
-            yield image, readout(inputs[image][None])
 
 
-def _human(baselines: Baselines, viewing: Viewing, stop: float) -> Tensor:
-    intervals = torch.full((len(viewing.points), 2, 2), torch.nan, dtype=torch.float64, device=viewing.points.device)
-    for maps, rows, mask in baselines.human_maps(viewing):
-        intervals[rows[mask]] = selection_intervals(maps, viewing.points[rows], stop)[mask]
-    return intervals
-
-
-def _rank_correlations(objects: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+def _rank_correlations(objects: pd.DataFrame) -> pd.DataFrame:
     """Spearman's correlation between rankings within each image, averaged over images."""
-    by_image = objects.groupby("image")[[*models, "fixations"]].corr("spearman", min_periods=3)
+    models = [name for name in objects if name not in _NOT_SCORES]
+    by_image = objects[objects.area > 0].groupby("image")[[*models, "fixations"]].corr("spearman", min_periods=3)
     return by_image.groupby(level=1, sort=False).mean()
+
+
+def _compare_models(aucs: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The content of `tests.csv`, from each rule's AUCs by observer and model."""
+    rows = []
+    for rule in ("paper", "common_stop"):
+        rows += [row | {"family": rule, "metric": "auc"} for row in pairwise_anovas(aucs[rule])]
+    return tabulate(rows)
+
+
+def _outline_notices(dataset: Dataset) -> list[str]:
+    if not dataset.outlines:
+        return ["This data has no outlines, so proto-objects stand in for objects in every object model."]
+    if bare := len(dataset.stimuli) - len(dataset.outlines):
+        return [f"{bare} of the images have no outlines. Object models score chance on them."]
+    return []
+
+
+def _results(report: Report, tally: Tally, objects: pd.DataFrame, scenes: list[Figure], stop: float) -> Results:
+    """The tables, and `report` filled from them."""
+    aucs = {rule: tally.by_observer(rule) for rule in RULES}
+    tests = _compare_models(aucs)
+    curves = tally.curves()
+    correlations = _rank_correlations(objects)
+    describe_objects(report, aucs, tests, curves, correlations, scenes, stop)
+    by_rule = pd.concat({rule: table.stack() for rule, table in aucs.items()}, names=["rule", "observer", "model"])
+    tables = {
+        "scores": tally.scores(),
+        "tests": tests,
+        "objects": objects,
+        "auc_by_rule": by_rule.reset_index(name="auc"),
+        "roc": curves.reset_index(),
+        "rank_correlations": correlations.reset_index(names="model"),
+    }
+    return Results(report, tables, headline=Headline("converted_mean", "auc", aucs["paper"].converted_mean.mean()))
 
 
 @torch.no_grad()
@@ -127,84 +177,40 @@ def study_objects(
     """
     require(0 < stop <= 1, "stop in 0–1", stop)
     dataset.require_fixations(images=2)
-    workspace, model = workspace or Workspace(), model or Torralba()
+    workspace = workspace or Workspace()
+    model = model or Torralba()
+    if deep is True:
+        deep = DeepSaliency()
     baselines = Baselines(dataset, workspace, require_count("folds", folds, 2), seed)
-    count, report = len(dataset.stimuli), Report.about("Objects against pixels", dataset)
     pooled = HeldOutMaps(model, dataset, workspace, baselines.folds, seed)
-    is_torralba = repr(model) == repr(Torralba())
-    intervals: dict[str, dict[int, Tensor]] = defaultdict(dict)
+    held_out = HeldOutDeep(deep, dataset, workspace, seed) if deep else None
+    overlay = Overlay(baselines.folds)
+    combined = Combined(baselines.folds, held_out, workspace, seed)
+    tally = Tally(dataset, workspace.device)
 
-    def select(name: str, viewing: Viewing, map_: Tensor) -> None:
-        intervals[name][viewing.image] = selection_intervals(map_, viewing.points[None], stop)[0]
+    batches: list[range] = []
+    listed: list[pd.DataFrame] = []
+    scenes: list[Figure] = []
+    for evidence in gather_evidence(dataset, model, pooled, workspace, seed):
+        fixations = baselines.fixations.of_images(evidence.positions)
+        _tally_unfitted(tally, evidence, fixations, stop)
+        overlay.add(evidence, fixations)
+        combined.add(evidence, baselines.fixations.unit_points[fixations.rows], fixations.mask)
+        batches.append(evidence.positions)
+        listed.append(_list_objects(dataset, evidence, fixations, baselines.fixations.observer_counts))
+        scenes += _draw_scenes(dataset, evidence)
 
-    boxes, planes, tables, drawn = [], [], [], []
-    stream = gather_evidence(dataset, None if is_torralba else pooled(), workspace, seed)
-    for viewing, stimulus, evidence in zip(baselines.viewings(), dataset.stimuli, stream, strict=True):
-        for name, map_ in evidence.maps.items():
-            select(name, viewing, map_)
-        for name, scores in evidence.scores.items():
-            select(name, viewing, evidence.regions.paint(scores))
-        intervals["human"][viewing.image] = _human(baselines, viewing, stop)
-        boxes.append(evidence.regions.boxes)
-        planes.append(evidence.planes)
-        tables.append(_list_objects(stimulus.name, viewing, evidence))
-        if viewing.image % -(-count // _SHOWN) == 0:
-            parts = evidence.regions, evidence.scores, evidence.features, evidence.maps["saliency"]
-            drawn.append(draw_scene(stimulus, dataset.scored[viewing.rows], *parts))
-    factors = _overlay_factors(baselines, boxes)
-    for viewing, own in zip(baselines.viewings(), boxes, strict=True):
-        select("object_overlay", viewing, object_overlay(own, viewing.size, factors[viewing.fold]))
-    held_out = HeldOutDeep(DeepSaliency() if deep is True else deep, dataset, workspace, seed) if deep else None
-    for image, log_density in _combined(baselines, planes, held_out, seed):
-        select("combined", baselines.viewing(image), resize(log_density, dataset.stimuli[image].size))
+    _tally_human(tally, baselines, stop)
+    overlay.fit()
+    combined.fit()
+    _tally_fitted(tally, {"object_overlay": overlay, "combined": combined}, baselines, batches, stop)
 
-    joined = {name: torch.cat([by_image[i] for i in range(count)]).cpu() for name, by_image in intervals.items()}
-    rules = {
-        "paper": {name: both[:, int(name not in PIXEL_MODELS)] for name, both in joined.items()},
-        "common_stop": {name: both[:, 1] for name, both in joined.items()},
-        "no_stop": {name: both[:, 0] for name, both in joined.items()},
-    }
-    scores_by_rule = {
-        rule: trial_scores(
-            dataset, dataset.scored, {(name, "auc"): area_under_curve(x).numpy() for name, x in models.items()}
-        )
-        for rule, models in rules.items()
-    }
-    aucs = {rule: means_by(table, "observer", "auc") for rule, table in scores_by_rule.items()}
-    tests = tabulate([
-        row | {"family": rule, "metric": "auc"}
-        for rule in ("paper", "common_stop")
-        for row in pairwise_anovas(aucs[rule])
-    ])  # fmt: skip
-    shares = torch.linspace(0, 1, 101, dtype=torch.float64)
-    curves = pd.DataFrame(
-        {
-            name: (selected_fixations(x, shares) / x[:, 0].isfinite().sum()).numpy()
-            for name, x in rules["paper"].items()
-            if name in aucs["paper"]
-        },
-        pd.Index(shares.numpy(), name="share_of_image"),
-    )
-    objects = pd.concat(tables, ignore_index=True)
-    correlations = _rank_correlations(objects[objects.area > 0], list(evidence.scores))
-
-    report.notices += pooled.notices + (held_out.notice() if held_out else [])
-    if not dataset.outlines:
-        report.notices.append("This data has no outlines, so proto-objects stand in for objects in every object model.")
-    elif bare := count - len(dataset.outlines):
-        report.notices.append(f"{bare} of the images have no outlines. Object models score chance on them.")
+    report = Report.about("Objects against pixels", dataset)
+    report.notices += pooled.notices
+    if held_out:
+        report.notices += held_out.notice()
+    report.notices += _outline_notices(dataset)
     report.notes.append(
-        f"The converted models pool {model_name(model)}. The overlay's factors, by fold, were {factors}."
+        f"The converted models pool {model_name(model)}. The overlay's factors, by fold, were {overlay.factors}."
     )
-    describe_objects(report, aucs, tests, curves, correlations, drawn, stop)
-    by_rule = pd.concat(
-        {rule: table.stack().rename("auc") for rule, table in aucs.items()}, names=["rule", "observer", "model"]
-    )
-    files = {
-        "scores": scores_by_rule["paper"],
-        "tests": tests,
-        "objects": objects,
-        "auc_by_rule": by_rule.reset_index(),
-    }
-    files |= {"roc": curves.reset_index(), "rank_correlations": correlations.reset_index(names="model")}
-    return Results(report, files, headline=Headline("converted_mean", "auc", aucs["paper"].converted_mean.mean()))
+    return _results(report, tally, pd.concat(listed, ignore_index=True), scenes, stop)

@@ -1,8 +1,11 @@
 import dataclasses
+import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
@@ -17,8 +20,22 @@ def small(workspace):
     return simulate(images=4, people=5, workspace=workspace)
 
 
-def test_every_model_rule_and_object_is_there(small, device):
-    results = study_objects(small, workspace=Workspace(device, progress=False), folds=2)
+@pytest.fixture(scope="module")
+def on_cpu(small):
+    return study_objects(small, workspace=Workspace("cpu", progress=False), folds=2)
+
+
+@pytest.mark.cuda
+def test_a_gpu_gives_the_cpus_scores_and_the_same_ones_again(small, on_cpu):
+    first, second = (study_objects(small, workspace=Workspace("cuda", progress=False), folds=2) for _ in range(2))
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, second.tables[name], check_exact=True)
+    means = [results.scores.groupby("model").value.mean() for results in (first, on_cpu)]
+    np.testing.assert_allclose(*means, atol=0.01)
+
+
+def test_every_model_rule_and_object_is_there(small, on_cpu):
+    results = on_cpu
     assert set(results.scores.model) == set(MODELS.split())
     assert len(results.tests) == 2 * 15 * 14 // 2
     auc = results.tables["auc_by_rule"].groupby(["rule", "model"]).auc.mean()
@@ -48,3 +65,27 @@ def test_an_image_without_outlines_scores_chance(small, workspace):
     some = dataclasses.replace(small, outlines=dict(list(small.outlines.items())[1:]))
     scores = study_objects(some, workspace=workspace, folds=2).scores
     assert set(scores.query("image == 'scene_001.png' and model == 'liu'").value) == {0.5}
+
+
+def test_the_overlays_scores_are_the_aucs_of_its_maps(small, on_cpu):
+    factors = json.loads(on_cpu.report.notes[-1].partition("were ")[2].rstrip("."))
+    for image, (stimulus, fold) in enumerate(zip(small.stimuli, small.folds(2, 0), strict=True)):
+        regions = st.objects.Regions([[outline.shape for outline in small.outlines[stimulus.name]]], stimulus.size)
+        overlay = st.objects.object_overlay(regions.boxes, stimulus.size, factors[fold])
+        points = torch.tensor(small.scored.loc[small.scored.image == image, ["x", "y"]].to_numpy())
+        trials = on_cpu.scores[(on_cpu.scores.model == "object_overlay") & (on_cpu.scores.image == stimulus.name)]
+        expected = st.metrics.auc(overlay, points[None]).item()
+        assert np.average(trials.value, weights=trials.fixations) == pytest.approx(expected, abs=1e-5)
+
+
+def test_one_observer_on_images_of_several_sizes(tmp_path, workspace):
+    rng = np.random.default_rng(0)
+    for name, size in enumerate([(40, 60), (50, 30), (40, 60)]):
+        Image.fromarray(rng.integers(0, 256, (*size, 3), np.uint8)).save(tmp_path / f"{name}.png")
+    x, y = rng.uniform(0, 30, (2, 12))
+    images = np.repeat(["0.png", "1.png", "2.png"], [3, 4, 5])
+    pd.DataFrame({"observer": "ann", "image": images, "x": x, "y": y}).to_csv(tmp_path / "fixations.csv", index=False)
+    results = study_objects(st.data.load_files(tmp_path, tmp_path / "fixations.csv"), workspace=workspace)
+    assert set(results.scores.model) == set(MODELS.split()) - {"human"}
+    assert results.scores.value.between(0, 1).all()
+    assert set(results.tests.note) == {"Not tested: fewer than 3 pairs."}
