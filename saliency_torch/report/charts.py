@@ -13,7 +13,6 @@ import pandas as pd
 
 from saliency_torch.report.page import Figure, data_uri
 from saliency_torch.report.pictures import PALETTE
-from saliency_torch.stats.paired import mean_interval
 
 METRIC_LABELS = {
     "nss": "NSS (standard deviations)",
@@ -70,21 +69,6 @@ def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, f
             buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     return Figure(title, caption, data_uri("svg+xml", buffer.getvalue()), int(72 * size[0] * columns))
-
-
-def intervals(table: pd.DataFrame, label: str, dots: bool = False) -> Draw:
-    """Each column's mean and 95% interval, and its values if `dots`."""
-
-    def draw(axes: Any) -> None:
-        mean, low, high = np.array([mean_interval(table[name]) for name in table]).T
-        rows = np.arange(len(mean))
-        if dots:
-            axes.plot(table.to_numpy().ravel(), np.tile(rows, len(table)), ".", color=PALETTE[4], alpha=0.5, mew=0)
-        axes.errorbar(mean, rows, xerr=(high - low) / 2, fmt="o", color="black", ms=4, capsize=3)
-        axes.set(yticks=rows, yticklabels=[*map(short, table)], xlabel=label, ylim=(len(rows) - 0.5, -0.5))
-        axes.grid(axis="x", color="#e8e8e8")
-
-    return draw
 
 
 def heatmap(

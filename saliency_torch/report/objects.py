@@ -10,6 +10,7 @@ from torch import Tensor
 
 from saliency_torch.objects import Regions
 from saliency_torch.report import charts, pictures
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
 from saliency_torch.runtime.images import Stimulus
 
@@ -119,12 +120,9 @@ def describe_objects(
         f"Objects are selected whole until about {stop:.0%} of the image; from there the line is straight (Fig. 6)."
     )
     report.figures.append(charts.chart("ROC curves", caption, panels, (4.6, 4.2), 2))
-    panel = charts.intervals(100 * aucs["paper"][mean.index], "AUC (%)", dots=True)
-    report.figures.append(
-        charts.chart(
-            "AUC by the paper's rule", "Dots are observers, with their mean and its 95% interval.", [panel], (6, 3.8)
-        )
-    )
+    caption = "Dots are observers, with their mean and its 95% interval."
+    percentages = {"AUC (%)": 100 * aucs["paper"][mean.index]}
+    report.figures.append(interval_chart("AUC by the paper's rule", caption, percentages, dots=True))
     if correlations.notna().any(axis=None):
         panel = charts.heatmap(correlations, "", "Spearman's ρ", 1, signed=True)
         report.figures.append(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from saliency_torch.report import charts
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table, say_p
 from saliency_torch.stats.multivariate import Manova
 
@@ -106,8 +107,8 @@ def describe_observers(
     report.findings = _findings(nss, tests, alpha) + [f"Skipped: {reason}" for reason in skipped]
     if not nss.empty:
         caption = "On the test images. Dots are observers, with their mean and its 95% interval."
-        panel = charts.intervals(nss, charts.METRIC_LABELS["nss"], dots=True)
-        report.figures.append(charts.chart("Models and controls", caption, [panel], (6, 2.8)))
+        label = charts.METRIC_LABELS["nss"]
+        report.figures.append(interval_chart("Models and controls", caption, {label: nss}, dots=True))
         report.tables.append(
             Table("NSS of each observer", "On the test images.", nss.rename_axis("observer").reset_index())
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.report import charts
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table, say_p
 from saliency_torch.report.pictures import PALETTE
 
@@ -80,10 +81,10 @@ def describe_personal(
         charts.curves(
             {"mean": curve}, "Calibration images", label, xscale="log", xticks=curve.index, xticklabels=curve.index
         ),
-        charts.intervals(change, label, dots=True),
     ]
+    report.figures.append(charts.chart("What calibration gains", "The mean on test images.", panels, (4.4, 3)))
     caption = "On test images. Dots are observers, with their mean and its 95% interval."
-    report.figures.append(charts.chart("What calibration gains", caption, panels, (4.4, 3), 2))
+    report.figures.append(interval_chart("Each observer's gain", caption, {label: change}, dots=True))
     panels = [_profile(profiles[profiles.term == term], term) for term in reliability.term[:_TERMS_SHOWN]]
     caption = (
         "The most reliable weights, from all training images, with 95% credible intervals. profiles.csv has them all."

@@ -12,6 +12,7 @@ from saliency_torch.data.paths import RUN_RECORD
 from saliency_torch.layers.base import require
 from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.report import charts
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table, say_p
 from saliency_torch.report.spreadsheets import read_scores
 from saliency_torch.stats.paired import Row, mean_interval, t_test, tabulate
@@ -89,9 +90,7 @@ def _board(runs: list[dict[str, Any]], title: str, report: Report) -> tuple[pd.D
     report.findings.append(finding + ".")
     label = charts.METRIC_LABELS[metric]
     caption = f"Means over {unit}s, with 95% intervals."
-    report.figures.append(
-        charts.chart(title, caption, [charts.intervals(table, label)], (7, 0.9 + 0.25 * table.shape[1]))
-    )
+    report.figures.append(interval_chart(title, caption, {label: table}))
     score, panels = pd.Series([run["value"] for run in runs]), []
     for name in swept:
         numbers = pd.to_numeric(settings[name], errors="coerce")

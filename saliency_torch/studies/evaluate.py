@@ -9,6 +9,7 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.report import charts, pictures
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
 from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.paired import t_test, tabulate
@@ -131,8 +132,8 @@ def evaluate(
     report = Report.about(f"How well {name} predicts fixations", dataset)
     report.notices += maps.notices
     report.findings = _findings(name, means, tests, len(dataset.stimuli))
-    panels = [charts.intervals(table, charts.METRIC_LABELS[each]) for each, table in by_image.items()]
-    report.figures.append(charts.chart("Scores", "Means over images, with 95% intervals.", panels, (3.1, 1.4), 3))
+    panels = {charts.METRIC_LABELS[each]: table for each, table in by_image.items()}
+    report.figures.append(interval_chart("Scores", "Means over images, with 95% intervals.", panels))
     report.figures += _best_and_worst(dataset, maps, workspace, metric, by_image[metric][name].to_numpy())
     caption = (
         "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "

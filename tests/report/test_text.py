@@ -6,8 +6,10 @@ import io
 from xml.etree import ElementTree
 
 import pandas as pd
+import pytest
 
 from saliency_torch.report import charts, spreadsheets
+from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table
 from saliency_torch.report.spreadsheets import read_scores, to_csv
 
@@ -39,9 +41,15 @@ def test_csv_equals_pandas_own_for_harmless_values(monkeypatch):
         assert to_csv(rows).decode() == rows.to_csv(index=False, float_format="%.7g", lineterminator="\n")
 
 
-def test_pages_and_charts_escape_names():
+def line_chart(title, caption, tables):
+    [table] = tables.values()
+    return charts.chart(title, caption, [charts.curves(dict(table.items()), "x", "y")], (6, 3))
+
+
+@pytest.mark.parametrize("draw", [line_chart, interval_chart])
+def test_pages_and_charts_escape_names(draw):
     table = pd.DataFrame([[1.0] * len(NAMES), [2.0] * len(NAMES)], columns=NAMES)
-    figure = charts.chart(NAMES[8], NAMES[8], [charts.intervals(table, "x")], (6, 3))
+    figure = draw(NAMES[8], NAMES[8], {"x": table})
     svg = ElementTree.fromstring(base64.b64decode(figure.chart.partition(",")[2]))
     assert set(NAMES) <= {element.text for element in svg.iter()}
     page = Report(NAMES[8], NAMES, NAMES, [figure], [Table("", "", table)]).html({NAMES[8]: NAMES[8]})
