@@ -127,7 +127,8 @@ def train_readout(
             planes, drawn = zip(*same_size, strict=True)
             inputs = torch.stack(planes)
             is_kept = torch.rand(inputs.shape[:2], generator=generator) >= dropout
-            log_density = readout(inputs, is_kept.to(inputs) / (1 - dropout))[:, 0]
+            gains = (is_kept / (1 - dropout)).to(inputs, non_blocking=True)
+            log_density = readout(inputs, gains)[:, 0]
             targets = torch.stack([target(image, size_of(log_density)) for image in drawn])
             loss = -(targets * log_density).sum() / BATCH
             loss.backward()

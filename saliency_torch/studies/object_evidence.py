@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
         proto_regions, proto_scores: the proto-objects, and their peaks' heights.
     """
 
-    positions: range
+    positions: list[int]
     images: Tensor
     outlines: list[list[Outline]]
     regions: Regions
@@ -50,9 +50,15 @@ class Evidence(NamedTuple):
 
 
 class _Examiner:
-    """Asks the workspace for the layers' maps, and turns a batch of them into `Evidence`."""
+    """Asks the workspace for the layers' maps, and turns a batch of them into `Evidence`.
+
+    Attributes:
+        requests: the layers, by name.
+        order: the images' positions, with those of one size together.
+    """
 
     def __init__(self, dataset: Dataset, model: Model, held_out: HeldOutMaps) -> None:
+        self.order = sorted(range(len(dataset.stimuli)), key=lambda image: dataset.stimuli[image].size)
         self._outlines = dataset.outlines
         self._model = model
         self._held_out = held_out
@@ -71,14 +77,15 @@ class _Examiner:
         elif repr(model) != repr(Torralba()):
             self.requests["pooled"] = Request(model)
 
-    def _maps_to_pool(self, batch: Batch, maps: dict[str, Tensor]) -> Tensor:
+    def _maps_to_pool(self, positions: list[int], maps: dict[str, Tensor]) -> Tensor:
         if self._held_out.deep is not None:
-            return self._held_out.batch(batch.positions)
+            return self._held_out.batch(positions)
         return one_map(maps.get("pooled", maps["saliency"]), self._model)
 
     def __call__(self, batch: Batch) -> Evidence:
         images = batch.images
         assert images is not None
+        positions = [self.order[place] for place in batch.positions]
         maps = dict(zip(self.requests, batch.outputs, strict=True))
         proto_shapes, proto_scores = proto_objects(images)
         proto_regions = Regions(proto_shapes, size_of(images), images.device)
@@ -90,7 +97,7 @@ class _Examiner:
             outlines = [[Outline("proto-object", shape) for shape in own] for own in proto_shapes]
             regions = proto_regions
 
-        pooled = pool_several(self._maps_to_pool(batch, maps), regions, _POOLINGS)
+        pooled = pool_several(self._maps_to_pool(positions, maps), regions, _POOLINGS)
         features = liu_features(images, regions, maps["contrast"], maps["color_distribution"])
         scores = {f"converted_{how}": values for how, values in pooled.items()}
         scores["liu"] = self._liu.combine(*features.unbind(-1))
@@ -101,7 +108,7 @@ class _Examiner:
         grid = size_of(maps["gbvs"])
         reduced = [resize(maps[name], grid, "linear") for name in ("saliency", "contrast", "color_distribution")]
         return Evidence(
-            positions=batch.positions,
+            positions=positions,
             images=images,
             outlines=outlines,
             regions=regions,
@@ -128,7 +135,8 @@ def gather_evidence(
 ) -> Iterator[Evidence]:
     """Go over the images once. The converted models pool `model`'s maps, or if it is deep those of `held_out`."""
     examiner = _Examiner(dataset, model, held_out)
-    batches = workspace.stream(list(examiner.requests.values()), dataset.stimuli, images=True)
+    stimuli = [dataset.stimuli[image] for image in examiner.order]
+    batches = workspace.stream(list(examiner.requests.values()), stimuli, images=True)
     generator = torch.Generator().manual_seed(seed)
     for evidence in workspace.map(examiner, batches):
         yield evidence._replace(scores=evidence.scores | _controls(evidence.regions, generator))

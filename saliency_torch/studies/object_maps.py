@@ -1,7 +1,5 @@
 """The object study's two fitted maps. Each is fitted for every fold of the images, on the other folds."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -35,7 +33,7 @@ class Overlay:
 
     def __init__(self, folds: np.ndarray) -> None:
         self._folds = folds
-        self._boxes: dict[range, Tensor] = {}
+        self._boxes: dict[tuple[int, ...], Tensor] = {}
         self._auc_sums: list[Tensor] = []
         self.factors: list[float] = []
 
@@ -48,17 +46,18 @@ class Overlay:
             auc = area_under_curve(sampled_intervals(samples, values, stop=1)[..., 0, :])
             sums.append((auc * fixations.mask).sum(1))
         self._auc_sums.append(torch.stack(sums, 1))
-        self._boxes[evidence.positions] = boxes
+        self._boxes[tuple(evidence.positions)] = boxes
 
     def fit(self) -> None:
         """Choose the factors, once all batches are added."""
         by_image = torch.cat(self._auc_sums).cpu().numpy()
-        totals = [by_image[self._folds != fold].sum(0) for fold in range(self._folds.max() + 1)]
+        folds = self._folds[np.concatenate(list(self._boxes))]
+        totals = [by_image[folds != fold].sum(0) for fold in range(folds.max() + 1)]
         self.factors = [OVERLAY_FACTORS[total.argmax()] for total in totals]
 
-    def maps(self, positions: range, size: Size) -> Tensor:
+    def maps(self, positions: list[int], size: Size) -> Tensor:
         """`(B, 1, H, W)` for a batch that was added."""
-        boxes = self._boxes[positions]
+        boxes = self._boxes[tuple(positions)]
         factors = boxes.new_tensor([self.factors[fold] for fold in self._folds[positions]])
         return object_overlay(boxes, size, factors[:, None, None])
 
@@ -106,20 +105,22 @@ class Combined:
         self._deep_models = [deep.without(self._folds == fold) for fold in range(self._fold_count)] if deep else []
         self._workspace = workspace
         self._seed = seed
-        self._planes: list[Tensor] = []
-        self._deep_planes: list[Tensor] = []
-        self._targets: list[Tensor] = []
+        self._planes: dict[int, Tensor] = {}
+        self._deep_planes: dict[int, Tensor] = {}
+        self._targets: dict[int, Tensor] = {}
 
     def add(self, evidence: Evidence, unit_points: Tensor, mask: Tensor) -> None:
         """Keep what training needs of the next batch, whose padded fixations are `(B, N, 2)` in 0–1."""
         planes = _planes(evidence)
         grid = size_of(planes)
-        self._planes.extend(planes)
-        self._targets.extend(fixation_density(unit_points, grid, mask)[:, None])
+        self._planes.update(zip(evidence.positions, planes, strict=True))
+        self._targets.update(zip(evidence.positions, fixation_density(unit_points, grid, mask)[:, None], strict=True))
         if self._deep:
             tokens = self._deep.tokens.batch(evidence.positions)
             densities = torch.cat([model.readout(tokens).exp() for model in self._deep_models], 1)
-            self._deep_planes.extend(_log_ratio(resize(densities, grid, "linear"), 0.01))
+            self._deep_planes.update(
+                zip(evidence.positions, _log_ratio(resize(densities, grid, "linear"), 0.01), strict=True)
+            )
 
     def _features(self, fold: int, image: int) -> Tensor:
         """An image's inputs `(C, h, w)` for one fold's network."""
@@ -133,7 +134,7 @@ class Combined:
         self._readouts = FoldReadouts(channels, self._fold_count, self._seed, self._workspace.device)
         self._readouts.fit(self._features, self._targets.__getitem__, self._folds, self._workspace.track)
 
-    def maps(self, positions: Sequence[int], size: Size) -> Tensor:
+    def maps(self, positions: list[int], size: Size) -> Tensor:
         """The log-densities `(B, 1, H, W)` of images of one size, each from the network that did not train on it."""
         folds = self._folds[positions].tolist()
         features = torch.stack([self._features(fold, image) for fold, image in zip(folds, positions, strict=True)])

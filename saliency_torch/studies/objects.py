@@ -55,11 +55,11 @@ def _tally_human(tally: Tally, baselines: Baselines, stop: float) -> None:
 
 
 def _tally_fitted(
-    tally: Tally, models: dict[str, Overlay | Combined], baselines: Baselines, batches: list[range], stop: float
+    tally: Tally, models: dict[str, Overlay | Combined], baselines: Baselines, batches: list[list[int]], stop: float
 ) -> None:
     """Select the fixations by the maps that were fitted without their images."""
 
-    def select(positions: range) -> tuple[Fixations, list[Tensor]]:
+    def select(positions: list[int]) -> tuple[Fixations, list[Tensor]]:
         fixations = baselines.fixations.of_images(positions)
         size = baselines.dataset.stimuli[positions[0]].size
         maps = (model.maps(positions, size) for model in models.values())
@@ -73,7 +73,7 @@ def _tally_fitted(
 def _list_objects(
     dataset: Dataset, evidence: Evidence, fixations: Fixations, observer_counts: np.ndarray
 ) -> pd.DataFrame:
-    """A batch's rows of `objects.csv`."""
+    """A batch's rows of `objects.csv`, indexed by their images' positions."""
     regions = evidence.regions
     image, position = np.nonzero(np.arange(regions.shape[1]) < np.array(regions.counts)[:, None])
     names = np.array([dataset.stimuli[i].name for i in evidence.positions], object)
@@ -93,7 +93,7 @@ def _list_objects(
     }
     for name, values in padded.items():
         columns[name] = values.cpu().numpy()[image, position]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, np.array(evidence.positions)[image])
 
 
 def _draw_scenes(dataset: Dataset, evidence: Evidence) -> Iterator[Figure]:
@@ -188,7 +188,7 @@ def study_objects(
     combined = Combined(baselines.folds, held_out, workspace, seed)
     tally = Tally(dataset, workspace.device)
 
-    batches: list[range] = []
+    batches: list[list[int]] = []
     listed: list[pd.DataFrame] = []
     scenes: list[Figure] = []
     for evidence in gather_evidence(dataset, model, pooled, workspace, seed):
@@ -213,4 +213,5 @@ def study_objects(
     report.notes.append(
         f"The converted models pool {model_name(model)}. The overlay's factors, by fold, were {overlay.factors}."
     )
-    return _results(report, tally, pd.concat(listed, ignore_index=True), scenes, stop)
+    objects = pd.concat(listed).sort_index(kind="stable", ignore_index=True)
+    return _results(report, tally, objects, scenes, stop)

@@ -87,5 +87,12 @@ def test_one_observer_on_images_of_several_sizes(tmp_path, workspace):
     pd.DataFrame({"observer": "ann", "image": images, "x": x, "y": y}).to_csv(tmp_path / "fixations.csv", index=False)
     results = study_objects(st.data.load_files(tmp_path, tmp_path / "fixations.csv"), workspace=workspace)
     assert set(results.scores.model) == set(MODELS.split()) - {"human"}
-    assert results.scores.value.between(0, 1).all()
+    assert results.scores.query("model == 'combined'").fixations.tolist() == [3, 4, 5]
+    assert results.tables["objects"].image.is_monotonic_increasing
+    for name, listed in results.tables["objects"].groupby("image"):
+        image = st.data.read_image(tmp_path / name)
+        regions = st.objects.Regions(st.objects.proto_objects(image)[0], image.shape[-2:])
+        points = torch.tensor(np.c_[x, y][images == name])[None]
+        assert listed.area.tolist() == regions.areas[0].tolist()
+        assert listed.fixations.tolist() == regions.count_points(points)[0].tolist()
     assert set(results.tests.note) == {"Not tested: fewer than 3 pairs."}
