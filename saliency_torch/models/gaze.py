@@ -8,23 +8,25 @@ from torch import Tensor, nn
 
 from saliency_torch.layers.base import check_images, require, require_count
 from saliency_torch.layers.readout import log_normalise
-from saliency_torch.models.center import center_density
+from saliency_torch.models.gaze_choices import ALTERNATIVES, Choices
 from saliency_torch.models.gaze_fit import Belief
 from saliency_torch.models.gaze_terms import Scene
-from saliency_torch.models.grid import GRID_CELLS, cell_centres, check_gaze, draw_cells, features_on_grid
+from saliency_torch.models.grid import GRID_CELLS, check_gaze, draw_cells, features_on_grid
+from saliency_torch.models.row_store import RowStore
+from saliency_torch.models.saccades import Saccades
 from saliency_torch.models.saved import FittedModel
 from saliency_torch.ops.maps import unit_range
-from saliency_torch.ops.precision import matmul, no_autocast
-from saliency_torch.ops.resample import Size, resize, size_of
+from saliency_torch.ops.precision import no_autocast
+from saliency_torch.ops.resample import resize, size_of
 
 
-def make_scene(features: Tensor, size: Size, zoom: float, center: Tensor, projection: Tensor) -> Scene:
-    """From an image's features `(F, h, w)`. `projection` `(F', F + 1)` is affine."""
-    grid, projection = size_of(features), projection.to(features)
-    prior = (center_density(center.to(features), grid).flatten() * (grid[0] * grid[1])).log()
-    place = 2 * cell_centres(features, (1, 1)) - 1
-    projected = matmul(features.flatten(1).T, projection[:, :-1].T) + projection[:, -1]
-    return Scene(torch.cat([prior[:, None], place, place.square(), projected], 1), grid, size, zoom)
+def _saccades_along(scanpath: Tensor, scene: Scene) -> Saccades:
+    """Those between consecutive fixations that are both on the image."""
+    path = torch.as_tensor(scanpath).to(scene.terms)
+    require(path.ndim == 2 and path.shape[1] == 2, "scanpaths of shape (N, 2)", tuple(path.shape))
+    inside = ((path >= 0) & (path < path.new_tensor(scene.size[::-1]))).all(1)
+    joined = (inside[:-1] & inside[1:]).nonzero()[:, 0]
+    return Saccades(torch.zeros_like(joined), path[joined], path[joined + 1])
 
 
 class GazeModel(FittedModel):
@@ -69,10 +71,14 @@ class GazeModel(FittedModel):
 
         `zoom` is the screen pixels for each image pixel.
         """
+        batch = self._scene(images, zoom)
+        return [batch._replace(terms=terms) for terms in batch.terms.split(1)]
+
+    def _scene(self, images: Tensor, zoom: float) -> Scene:
         check_images(images)
         features = features_on_grid(self.layers, images, self.cells)
         with no_autocast(images):
-            return [make_scene(planes, size_of(images), zoom, self.center, self.projection) for planes in features]
+            return Scene.of(features, size_of(images), zoom, self.center, self.projection)
 
     @torch.no_grad()
     def adapt(self, scenes: Sequence[Scene], scanpaths: Sequence[Tensor], seed: int = 0) -> Self:
@@ -81,31 +87,32 @@ class GazeModel(FittedModel):
         A fixation that is NaN or off the image breaks the path there.
         """
         require(len(scenes) == len(scanpaths), f"{len(scenes)} scanpaths", len(scanpaths))
-        generator, parts = torch.Generator().manual_seed(seed), []
+        generator = torch.Generator().manual_seed(seed)
+        parts = []
         for scene, scanpath in zip(scenes, scanpaths, strict=True):
-            path = torch.as_tensor(scanpath).to(scene.terms)
-            require(path.ndim == 2 and path.shape[1] == 2, "scanpaths of shape (N, 2)", tuple(path.shape))
-            inside = ((path >= 0) & (path < path.new_tensor(scene.size[::-1]))).all(1)
-            if (joined := inside[:-1] & inside[1:]).any():
-                parts.append(scene.choices(path[:-1][joined], path[1:][joined], self.edges_px, self.weights, generator))
+            saccades = _saccades_along(scanpath, scene)
+            if len(saccades.starts):
+                uniform = torch.rand(len(saccades.starts), ALTERNATIVES, generator=generator)
+                with no_autocast(scene.terms):
+                    parts.append(scene.choices(saccades, self.edges_px, self.weights, uniform))
         require(bool(parts), "two fixations in a row on some image", "none")
-        prior = Belief(*(x.to(parts[0].offsets.device, torch.float64) for x in (self.weights, self.covariance)))
+        terms = RowStore.of(parts, sum(map(len, parts)))
+        prior = Belief(self.weights.cpu().double(), self.covariance.cpu().double())
+        with no_autocast(parts[0]):
+            posterior = prior.update(Choices(terms, prior.mean))
+        weights, covariance = (part.to(terms.device) for part in posterior)
         return type(self)(
-            list(self.layers), self.projection, self.center, self.edges_px, *prior.update(parts), self.cells
+            list(self.layers), self.projection, self.center, self.edges_px, weights, covariance, self.cells
         )
-
-    def _logits(self, scene: Scene, gaze: Tensor) -> Tensor:
-        with no_autocast(gaze):
-            return matmul(self.weights.to(scene.terms), scene.design(gaze, self.edges_px))
 
     def log_density(self, images: Tensor, gaze: Tensor, zoom: float = 1.0) -> Tensor:
         """For gaze points `(B, 2)`, the log-probability `(B, 1, H, W)` that the eye lands on each pixel."""
-        scenes, gaze = self.scenes(images, zoom), check_gaze(gaze, images)
-        logits = torch.stack(
-            [self._logits(s, point[None]).view(1, *s.grid) for s, point in zip(scenes, gaze, strict=True)]
-        )
+        scene = self._scene(images, zoom)
+        gaze = check_gaze(gaze, images)
         with no_autocast(images):
-            return log_normalise(resize(logits, size_of(images), "linear")).to(images.dtype)
+            logits = scene.logits(torch.arange(len(images), device=images.device), gaze, self.edges_px, self.weights)
+            on_pixels = resize(logits.view(-1, 1, *scene.grid), size_of(images), "linear")
+            return log_normalise(on_pixels).to(images.dtype)
 
     def forward(self, images: Tensor, gaze: Tensor, zoom: float = 1.0) -> Tensor:
         """That density scaled to 0–1, `(B, 1, H, W)`."""
@@ -116,15 +123,18 @@ class GazeModel(FittedModel):
         self, scene: Scene, fixations: int = 10, count: int = 1, start: Tensor | None = None, seed: int = 0
     ) -> Tensor:
         """Scanpaths `(count, fixations + 1, 2)` from the point `start`, by default the image's centre."""
-        generator, extent = torch.Generator().manual_seed(seed), scene.terms.new_tensor(scene.size[::-1])
-        path = [
-            (extent / 2 if start is None else torch.as_tensor(start).to(extent)).expand(
-                require_count("count", count), 2
-            )
-        ]
-        for _ in range(require_count("fixations", fixations)):
-            logits = torch.cat([self._logits(scene, path[-1][piece]) for piece in scene.pieces(count)])
+        require_count("fixations", fixations)
+        require_count("count", count)
+        generator = torch.Generator().manual_seed(seed)
+        extent = scene.terms.new_tensor(scene.size[::-1])
+        cell_size = extent / extent.new_tensor(scene.grid[::-1])
+        first = extent / 2 if start is None else torch.as_tensor(start).to(extent)
+        image = extent.new_zeros(count, dtype=torch.long)
+        path = [first.expand(count, 2)]
+        for _ in range(fixations):
+            with no_autocast(extent):
+                logits = scene.logits(image, path[-1], self.edges_px, self.weights)
             within = 0.999 * (torch.rand(count, 2, generator=generator).to(extent) - 0.5)
-            cell = extent / extent.new_tensor(scene.grid[::-1])
-            path.append(scene.centres[draw_cells(logits, 1, generator)[:, 0]] + within * cell)
+            cells = draw_cells(logits, torch.rand(count, 1, generator=generator))[:, 0]
+            path.append(scene.centres[cells] + within * cell_size)
         return torch.stack(path, 1)

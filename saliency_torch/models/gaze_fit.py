@@ -1,39 +1,24 @@
-"""Fitting the weights of a softmax over places, for one observer and for a population."""
+"""Fitting the weights of a softmax over places, for one observer and for a population.
+
+Weights and their covariances are small, so they stay on the CPU, in float64.
+"""
 
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.models.newton import minimise, softmax_terms
-from saliency_torch.ops.pieces import piece_length
-from saliency_torch.ops.precision import matmul
+from saliency_torch.models.gaze_choices import Choices
+from saliency_torch.models.newton import Derivatives, minimise_each
 
-ALTERNATIVES = 31
 _VAGUE = 4.0
 """The variance of every weight before any data. It only keeps small fits finite."""
 
-
-class Choices(NamedTuple):
-    """Saccades as choices among a few places: the landing, then alternatives drawn from a rough model.
-
-    Taking the rough model's logits (`offsets`) off makes the likelihood of these small sets a
-    consistent stand-in for that of the whole image (McFadden, 1978), at a hundredth of the cost.
-    """
-
-    features: Tensor
-    offsets: Tensor
-
-    @staticmethod
-    def concatenate(parts: Sequence["Choices"]) -> "Choices":
-        """The saccades of all `parts`."""
-        return Choices(*(torch.cat(tensors) for tensors in zip(*parts, strict=True)))
-
-    def take(self, rows: Tensor) -> "Choices":
-        """Some of the saccades."""
-        return Choices(self.features[rows], self.offsets[rows])
+_FITS_AT_ONCE = 256
+_EM_STEPS = 30
 
 
 class Belief(NamedTuple):
@@ -45,36 +30,74 @@ class Belief(NamedTuple):
     @staticmethod
     def vague(mean: Tensor) -> "Belief":
         """One that says almost nothing."""
-        return Belief(mean.double(), _VAGUE * torch.eye(len(mean), dtype=torch.float64, device=mean.device))
+        return Belief(mean.double(), _VAGUE * torch.eye(len(mean), dtype=torch.float64))
 
-    def update(self, parts: Sequence[Choices], start: Tensor | None = None) -> "Belief":
-        """The posterior after these saccades, by Laplace's approximation."""
+    def _with_prior(self, weights: Tensor, likelihood: Derivatives) -> Derivatives:
+        """The negative log-posterior at weights `(K, P)`."""
         precision = self.covariance.inverse()
+        deviation = weights - self.mean
+        pull = deviation @ precision
+        value, gradient, hessian = likelihood
+        return value + (pull * deviation).sum(1) / 2, gradient + pull, hessian + precision
 
-        def objective(weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            gradient, hessian = precision @ (weights - self.mean), precision
-            value = gradient @ (weights - self.mean) / 2
-            for part in parts:
-                step = piece_length(part.features, 12 * part.features.shape[1:].numel())
-                for features, offsets in zip(part.features.split(step), part.offsets.split(step), strict=True):
-                    logits = matmul(features, weights.to(features)) - offsets
-                    total, expected, curvature = softmax_terms(logits - logits[:, :1], features)
-                    value, hessian = value + total, hessian + curvature
-                    gradient = gradient + expected - features[:, 0].sum(0, dtype=torch.float64)
-            return value, gradient, hessian
+    def update(self, choices: Choices, start: Tensor | None = None) -> "Belief":
+        """The posterior after all these saccades, by Laplace's approximation. The search begins at `start`."""
+        return self.update_each(choices, [np.arange(len(choices.terms))], start)[0]
 
-        weights, hessian = minimise(objective, self.mean if start is None else start)
-        return Belief(weights, hessian.inverse())
+    def update_each(
+        self, choices: Choices, subsets: Sequence[np.ndarray], start: Tensor | None = None
+    ) -> list["Belief"]:
+        """The posterior after each subset of the saccades alone."""
+        start = self.mean if start is None else start
+
+        def fit(batch: Sequence[np.ndarray]) -> list[Belief]:
+            def objective(weights: Tensor, problems: list[int]) -> Derivatives:
+                return self._with_prior(weights, choices.surprise(weights, [batch[i] for i in problems]))
+
+            means, hessians = minimise_each(objective, start.expand(len(batch), -1))
+            return list(map(Belief, means, hessians.inverse()))
+
+        batches = (subsets[first : first + _FITS_AT_ONCE] for first in range(0, len(subsets), _FITS_AT_ONCE))
+        return [posterior for batch in batches for posterior in fit(batch)]
+
+    def modes_without(self, choices: Choices, folds: np.ndarray, pooled: Tensor) -> Tensor:
+        """For each fold, the posterior's mode `(folds, P)` after the saccades outside it.
+
+        These modes lie near `pooled`, the mode after all saccades, so the Hessians there serve for every
+        step. A step of all folds together then costs about as much as a step of one.
+
+        Args:
+            folds: `(S,)`, each saccade's fold, counted from 0.
+        """
+        inside = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+        start = pooled.expand(len(inside), -1)
+        _, _, curvatures = choices.surprise(start, inside)
+        hessians = curvatures.sum(0) - curvatures
+        on_device = torch.from_numpy(folds).to(choices.terms.device)
+
+        def objective(weights: Tensor, problems: list[int]) -> Derivatives:
+            value, gradient = choices.surprise_outside(weights, on_device, problems)
+            return self._with_prior(weights, (value, gradient, hessians[problems]))
+
+        return minimise_each(objective, start)[0]
 
 
 def _independent_spread(deviations: Tensor, noise: Tensor) -> Tensor:
     """The diagonal covariance of true weights behind noisy estimates, by EM."""
-    spread = torch.diag(deviations.square().mean(0) + 1e-8)
-    for _ in range(30):
-        gain = spread @ (spread + noise).inverse()
+    variances = deviations.square().mean(0) + 1e-8
+    for _ in range(_EM_STEPS):
+        gain = variances[:, None] * (variances.diag() + noise).inverse()
         shrunk = (gain @ deviations[..., None])[..., 0]
-        spread = torch.diag((shrunk.square() + (spread - gain @ spread).diagonal(dim1=1, dim2=2)).mean(0))
-    return spread
+        uncertainty = variances * (1 - gain.diagonal(dim1=1, dim2=2))
+        variances = (shrunk.square() + uncertainty).mean(0)
+    return variances.diag()
+
+
+def _gaussian_surprise(deviations: Tensor, covariances: Tensor) -> float:
+    """Twice the negative log-likelihood of `(N, P)` deviations under their `(N, P, P)`, less a constant."""
+    factors = torch.linalg.cholesky(covariances)
+    whitened = torch.linalg.solve_triangular(factors, deviations[..., None], upper=False)
+    return float(whitened.square().sum() + 2 * factors.diagonal(dim1=1, dim2=2).log().sum())
 
 
 def population_spread(observers: Sequence[Belief]) -> Tensor:
@@ -85,21 +108,23 @@ def population_spread(observers: Sequence[Belief]) -> Tensor:
     prediction equally. The mix is the one that best predicts each observer from the others.
     """
     means, noise = (torch.stack(parts) for parts in zip(*observers, strict=True))
-    count, isotropic = len(means), noise.inverse().mean(0).inverse()
+    count, weights = means.shape
+    precision = noise.inverse().mean(0)
+    isotropic = precision.inverse()
     if count < 3:
         return isotropic
-    independent = _independent_spread(means - means.mean(0), noise)
-    others = torch.stack([means[torch.arange(count) != i] for i in range(count)])
-    deviations, centred = means - others.mean(1), others - others.mean(1, keepdim=True)
-    observed = centred.mT @ centred / (count - 2)
-    excess = float((deviations[:, None] @ isotropic.inverse() @ deviations[..., None]).mean()) / means.shape[1]
+    centred = means - means.mean(0)
+    independent = _independent_spread(centred, noise)
+
+    # Each observer's deviation from the others' mean, and the others' covariance.
+    deviations = centred * count / (count - 1)
+    scatter = centred.T @ centred
+    observed = (scatter - deviations[:, :, None] * centred[:, None]) / (count - 2)
+    excess = ((deviations @ precision) * deviations).sum(1).mean() / weights
 
     def mix(shares: tuple[float, float, float], full: Tensor) -> Tensor:
-        return shares[0] * full + shares[1] * independent + shares[2] * excess * isotropic
-
-    def surprise(shares: tuple[float, float, float]) -> float:
-        total = mix(shares, observed) + noise
-        return float((deviations * torch.linalg.solve(total, deviations)).sum() + total.logdet().sum())
+        return (shares[1] * independent + shares[2] * excess * isotropic).add(full, alpha=shares[0])
 
     candidates = itertools.product((0, 0.2, 0.4, 0.7), (0, 0.1, 0.3, 1), (0.01, 0.05, 0.15, 0.4))
-    return mix(min(candidates, key=surprise), means.T.cov())
+    best = min(candidates, key=lambda shares: _gaussian_surprise(deviations, mix(shares, observed).add_(noise)))
+    return mix(best, scatter / (count - 1))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from saliency_torch.models.gaze_fit import ALTERNATIVES, Choices
+from saliency_torch.models.center import center_density
 from saliency_torch.models.grid import cell_centres, cell_of, draw_cells, offsets
+from saliency_torch.models.saccades import Saccades
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.resample import Size
+from saliency_torch.ops.resample import Size, size_of
 
 POSITION_TERMS = ("centre prior", "right", "down", "right²", "down²")
 SHAPE_TERMS = (
@@ -27,57 +28,113 @@ def term_names(features: Sequence[str], edges_px: Tensor) -> list[str]:
     return [*POSITION_TERMS, *lengths, *SHAPE_TERMS, *features, INTERACTION_TERM]
 
 
-class Scene(NamedTuple):
-    """An image as the gaze model sees it.
+class _Movement(NamedTuple):
+    """What saccades from S points to M places would be.
 
     Attributes:
-        terms: `(cells, terms)`: `POSITION_TERMS`, then the image features.
+        ramps: `(S, knots − 1, M)`, which make a piecewise-linear function of log length.
+        direction: `(S, 4, M)`, the first `SHAPE_TERMS`.
+        long: `(S, 1, M)`, log length less that of the middle knot.
+    """
+
+    ramps: Tensor
+    direction: Tensor
+    long: Tensor
+
+
+class Scene(NamedTuple):
+    """An image, or a batch of images of one size, as the gaze model sees it.
+
+    Attributes:
+        terms: `(B, terms, cells)`: `POSITION_TERMS`, then the image features.
+        centres: `(cells, 2)`, each cell's (x, y) on the image.
         grid: the cells' rows and columns.
         size: the image's height and width.
         zoom: screen pixels for each image pixel.
     """
 
     terms: Tensor
+    centres: Tensor
     grid: Size
     size: Size
     zoom: float
 
-    @property
-    def centres(self) -> Tensor:
-        """Each cell's (x, y) on the image."""
-        return cell_centres(self.terms.new_empty(self.grid), self.size)
+    @staticmethod
+    def of(features: Tensor, size: Size, zoom: float, center: Tensor, projection: Tensor) -> "Scene":
+        """From the images' features `(B, F, h, w)`. `projection` `(F', F + 1)` is affine."""
+        grid = size_of(features)
+        prior = center_density(center.to(features), grid).view(1, -1) * (grid[0] * grid[1])
+        place = 2 * cell_centres(features, (1, 1)).T - 1
+        position = torch.cat([prior.log(), place, place.square()])
+        projection = projection.to(features).expand(len(features), -1, -1)
+        projected = matmul(projection[..., :-1], features.flatten(2)) + projection[..., -1:]
+        terms = torch.cat([position.expand(len(features), -1, -1), projected], 1)
+        return Scene(terms, cell_centres(features, size), grid, size, zoom)
 
-    def design(self, gaze: Tensor, edges_px: Tensor) -> Tensor:
-        """All terms `(S, weights, cells)` for saccades from `(S, 2)` points.
-
-        Length enters as a piecewise-linear function of its logarithm with knots at `edges_px`.
-        """
-        across, down = (offset * self.zoom for offset in offsets(self.centres, gaze))
-        # Softened by a cell, within which length and direction mean nothing.
-        squared = across.square() + down.square() + (self.zoom * self.size[1] / self.grid[1] / 2) ** 2
-        log_length, knots = squared.log()[:, None] / 2, edges_px.log().to(squared)[:, None]
-        ramps = ((log_length - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)
-        horizontal, inverse = (across.square() - down.square()) / squared, squared.rsqrt()
-        shape = torch.stack([across * inverse, down * inverse, horizontal, 2 * horizontal.square() - 1], 1)
-        long = (log_length - knots[len(knots) // 2]).clamp(-2, 2)
-        position, features = self.terms.T.expand(len(gaze), -1, -1).tensor_split([len(POSITION_TERMS)], 1)
-        return torch.cat([position, ramps, shape, shape * long, features, features[:, :1] * long], 1)
-
-    def pieces(self, count: int) -> list[slice]:
-        """Runs of saccades whose `design` fits the cache."""
-        step = piece_length(self.terms, 400 * len(self.terms))
+    def pieces(self, count: int, planes: int) -> list[slice]:
+        """Runs of `count` saccades that fit the cache, if each needs this many numbers for every cell."""
+        step = piece_length(self.terms, 4 * planes * len(self.centres))
         return [slice(start, start + step) for start in range(0, count, step)]
 
-    def choices(
-        self, starts: Tensor, ends: Tensor, edges_px: Tensor, rough: Tensor, generator: torch.Generator
-    ) -> Choices:
-        """Saccades `(S, 2)`, with alternatives drawn from the model whose weights are `rough`."""
-        parts = []
-        for piece in self.pieces(len(starts)):
-            design = self.design(starts[piece], edges_px)
-            logits = matmul(rough.to(design).expand(len(design), 1, -1), design)[:, 0]
-            landing = cell_of(ends[piece], self.grid, self.size)[:, None]
-            cells = torch.cat([landing, draw_cells(logits, ALTERNATIVES, generator)], 1)
-            chosen = design.gather(2, cells[:, None].expand(-1, design.shape[1], -1))
-            parts.append(Choices(chosen.mT.contiguous(), logits.gather(1, cells)))
-        return Choices.concatenate(parts)
+    def _movement(self, places: Tensor, gaze: Tensor, edges_px: Tensor) -> _Movement:
+        across, down = offsets(places * self.zoom, gaze * self.zoom)
+        across_squared, down_squared = across.square(), down.square()
+        # Softened by a cell, within which length and direction mean nothing.
+        half_cell = self.zoom * self.size[1] / self.grid[1] / 2
+        squared = (across_squared + down_squared).add_(half_cell**2)
+        log_length = squared.log()[:, None] / 2
+        knots = edges_px.log().to(squared)[:, None]
+        ramps = (log_length - knots[:-1]).mul_(1 / knots.diff(dim=0)).clamp_(0, 1)
+        inverse = squared.rsqrt()
+        horizontal = (across_squared - down_squared) / squared
+        direction = torch.stack([across * inverse, down * inverse, horizontal, 2 * horizontal.square() - 1], 1)
+        return _Movement(ramps, direction, (log_length - knots[len(knots) // 2]).clamp_(-2, 2))
+
+    def design(self, images: Tensor, gaze: Tensor, edges_px: Tensor, cells: Tensor | None = None) -> Tensor:
+        """All terms `(S, weights, M)` for saccades on `images` `(S,)` from points `gaze` `(S, 2)`.
+
+        They go to `cells` `(S, M)`, or by default to every cell. `edges_px` are the knots of length.
+        """
+        if cells is None:
+            places, terms = self.centres, self.terms.index_select(0, images)
+        else:
+            places, terms = self.centres[cells], self.terms[images[:, None], :, cells].mT
+        ramps, direction, long = self._movement(places, gaze, edges_px)
+        position, features = terms.tensor_split([len(POSITION_TERMS)], 1)
+        return torch.cat([position, ramps, direction, direction * long, features, features[:, :1] * long], 1)
+
+    def logits(self, images: Tensor, gaze: Tensor, edges_px: Tensor, weights: Tensor) -> Tensor:
+        """`weights @ design` for every cell, `(S, cells)`, without writing the design out."""
+        half = len(SHAPE_TERMS) // 2
+        counts = [len(POSITION_TERMS), len(edges_px) - 1, half, half, self.terms.shape[1] - len(POSITION_TERMS), 1]
+        position, length, direction, long_direction, features, interaction = weights.to(self.terms).split(counts)
+        by_place = _weigh(torch.cat([position, features]), self.terms)
+        by_long_place = interaction * self.terms[:, len(POSITION_TERMS)]
+        rows = []
+        for piece in self.pieces(len(gaze), 48):
+            movement = self._movement(self.centres, gaze[piece], edges_px)
+            logits = by_place.index_select(0, images[piece])
+            logits += _weigh(length, movement.ramps)
+            logits += _weigh(direction, movement.direction)
+            slope = by_long_place.index_select(0, images[piece]) + _weigh(long_direction, movement.direction)
+            rows.append(logits.addcmul_(slope, movement.long[:, 0]))
+        return torch.cat(rows)
+
+    def choices(self, saccades: Saccades, edges_px: Tensor, rough: Tensor, uniform: Tensor) -> Tensor:
+        """The `Choices.terms` of saccades.
+
+        `uniform` `(S, alternatives)`, in 0–1, draws the alternatives from the model whose weights are `rough`.
+        """
+        images, starts, ends = saccades
+        alternatives = [
+            draw_cells(self.logits(images[piece], starts[piece], edges_px, rough), uniform[piece])
+            for piece in self.pieces(len(starts), 4)
+        ]
+        cells = torch.cat([cell_of(ends, self.grid, self.size)[:, None], torch.cat(alternatives)], 1)
+        terms = self.design(images, starts, edges_px, cells).mT
+        return terms - terms[:, :1]
+
+
+def _weigh(weights: Tensor, planes: Tensor) -> Tensor:
+    """The weighted sums `(S, M)` of planes `(S, P, M)`."""
+    return matmul(weights.expand(len(planes), 1, -1), planes)[:, 0]

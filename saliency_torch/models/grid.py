@@ -44,8 +44,8 @@ def check_gaze(gaze: Tensor, images: Tensor) -> Tensor:
     return gaze.to(at_least_float32(images[:0]))
 
 
-def draw_cells(logits: Tensor, count: int, generator: torch.Generator) -> Tensor:
-    """`count` draws `(S, count)` from each row's softmax. They do not depend on the device."""
+def draw_cells(logits: Tensor, uniform: Tensor) -> Tensor:
+    """Draws `(S, N)` from each row's softmax, one for each of the `uniform` numbers `(S, N)` in 0–1."""
     cumulative = logits.softmax(1).cumsum(1)
-    draws = torch.rand(len(logits), count, generator=generator).to(cumulative) * cumulative[:, -1:]
+    draws = uniform.to(cumulative) * cumulative[:, -1:]
     return torch.searchsorted(cumulative, draws).clamp(max=logits.shape[1] - 1)

@@ -8,32 +8,72 @@ from torch import Tensor
 from saliency_torch.ops.nnls import nnls_gram
 from saliency_torch.ops.precision import matmul
 
-Objective = Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]
-"""Weights to a negative log-likelihood, its gradient and its Hessian, all in float64."""
+Derivatives = tuple[Tensor, Tensor, Tensor]
+"""A negative log-likelihood, its gradient and its Hessian, all in float64."""
+
+_TOLERANCE_NATS = 0.01
+_MOST_TRIALS = 200
 
 
-def softmax_terms(logits: Tensor, features: Tensor, counts: Tensor | float = 1.0) -> tuple[Tensor, Tensor, Tensor]:
-    """Σ counts × logsumexp over `(N, M)` logits, and its derivatives in the weights of `(N, M, P)` features."""
-    probability = logits.softmax(1)
-    centred = features - (mean := probability[:, None] @ features)
-    counts = torch.as_tensor(counts).to(logits).expand(len(logits))
-    weighted = centred.mul_((probability * counts[:, None]).sqrt()[..., None]).flatten(0, 1)
-    total = (counts.double() * logits.logsumexp(1).double()).sum()
-    return total, counts.double() @ mean[:, 0].double(), matmul(weighted.T, weighted).double()
+def softmax_terms(logits: Tensor, features: Tensor, counts: Tensor) -> Derivatives:
+    """Σ counts × logsumexp of logits `(..., N, M)`, and its derivatives in the weights of features `(..., N, M, P)`.
+
+    The sum is over N, and `counts` is `(..., N)`.
+    """
+    counts = counts.to(logits)
+    probability = logits.softmax(-1)
+    mean = matmul(probability[..., None, :], features)
+    root_mass = (probability * counts[..., None]).sqrt_()
+    weighted = (features - mean).mul_(root_mass[..., None]).flatten(-3, -2)
+    total = (counts * logits.logsumexp(-1).double()).sum(-1)
+    gradient = (counts[..., None] * mean[..., 0, :].double()).sum(-2)
+    return total, gradient, matmul(weighted.mT, weighted).double()
 
 
-def minimise(objective: Objective, start: Tensor, non_negative: bool = False) -> tuple[Tensor, Tensor]:
-    """The weights, to a hundredth of a nat, and the Hessian there."""
-    weights = start.double()
-    value, gradient, hessian = objective(weights)
-    for _ in range(100):
-        if non_negative:
-            step = nnls_gram(hessian, hessian @ weights - gradient) - weights
-        else:
-            step = torch.linalg.solve(hessian, -gradient)
-        while -gradient @ step > 0.01 and not (trial := objective(weights + step))[0] < value:
-            step = step / 2
-        if not -gradient @ step > 0.01:
+def _newton_steps(weights: Tensor, gradient: Tensor, hessian: Tensor, non_negative: bool) -> Tensor:
+    if non_negative:
+        return nnls_gram(hessian, (hessian @ weights[..., None])[..., 0] - gradient) - weights
+    return torch.linalg.solve(hessian, -gradient[..., None])[..., 0]
+
+
+def minimise_each(
+    objective: Callable[[Tensor, list[int]], Derivatives], start: Tensor, non_negative: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Solve a batch of problems to a hundredth of a nat. A step that does not descend is halved.
+
+    Args:
+        objective: takes the weights `(K, P)` of the problems that are not yet solved, and their numbers.
+        start: `(B, P)`.
+        non_negative: keep the weights from falling below zero.
+
+    Returns:
+        The weights `(B, P)`, and the Hessians there.
+    """
+    weights = start.to(torch.float64, copy=True)
+    value, gradient, hessian = objective(weights, list(range(len(weights))))
+    step = _newton_steps(weights, gradient, hessian, non_negative)
+    for _ in range(_MOST_TRIALS):
+        unsolved = (-(gradient * step).sum(1) > _TOLERANCE_NATS).nonzero()[:, 0]
+        if not len(unsolved):
             break
-        weights, (value, gradient, hessian) = weights + step, trial
+        trial = objective(weights[unsolved] + step[unsolved], unsolved.tolist())
+        descends = trial[0] < value[unsolved]
+        moved = unsolved[descends]
+        weights[moved] += step[moved]
+        value[moved], gradient[moved], hessian[moved] = (part[descends] for part in trial)
+        step[moved] = _newton_steps(weights[moved], gradient[moved], hessian[moved], non_negative)
+        step[unsolved[~descends]] /= 2
     return weights, hessian
+
+
+def minimise(
+    objective: Callable[[Tensor], Derivatives], start: Tensor, non_negative: bool = False
+) -> tuple[Tensor, Tensor]:
+    """`minimise_each` for one problem, with weights `(P,)`."""
+
+    def as_batch(weights: Tensor, _: list[int]) -> Derivatives:
+        value, gradient, hessian = objective(weights[0])
+        return value[None], gradient[None], hessian[None]
+
+    weights, hessians = minimise_each(as_batch, start[None], non_negative)
+    return weights[0], hessians[0]

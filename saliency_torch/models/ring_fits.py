@@ -1,9 +1,10 @@
 """Ways to fit a ring model's weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,16 +15,24 @@ from saliency_torch.ops.nnls import nnls_gram
 
 
 class Problem(NamedTuple):
-    """The saccades to fit, and a `(weights, free weights)` matrix that ties weights together or leaves them out."""
+    """The saccades to fit, and a basis for each model of them.
+
+    A basis is a `(weights, free weights)` matrix that ties weights together or leaves them out.
+    """
 
     rows: Tensor
-    basis: Tensor
+    bases: Sequence[Tensor]
 
 
-def _solve_together(equations: Sequence[tuple[Tensor, Tensor]], problems: Sequence[Problem]) -> Tensor:
-    width = max(problem.basis.shape[1] for problem in problems)
-    bases = torch.stack([F.pad(problem.basis, (0, width - problem.basis.shape[1])) for problem in problems])
-    grams, targets = (torch.stack(parts) for parts in zip(*equations, strict=True))
+def _solve_together(
+    sums: RingSums, equations: Callable[[Tensor], tuple[Tensor, Tensor]], problems: Sequence[Problem]
+) -> Tensor:
+    width = max(basis.shape[1] for problem in problems for basis in problem.bases)
+    models = []
+    for problem in problems:
+        gram, target = sums.add_up(problem.rows, equations)
+        models += [(gram, target, F.pad(basis, (0, width - basis.shape[1]))) for basis in problem.bases]
+    grams, targets, bases = (torch.stack(parts) for parts in zip(*models, strict=True))
     grams = bases.mT @ grams @ bases
     # The sums are float32. Without this, their rounding can leave a collinear problem unbounded.
     grams = grams + 1e-6 * torch.diag_embed(grams.diagonal(dim1=1, dim2=2))
@@ -41,8 +50,8 @@ class ExactFit:
     negatives: ClassVar[int] = 0
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
-        """The weights `(problems, weights)`."""
-        return _solve_together([sums.add_up(rows, sums.centred_equations) for rows, _ in problems], problems)
+        """The weights `(models, weights)`."""
+        return _solve_together(sums, sums.centred_equations, problems)
 
 
 @dataclass(frozen=True)
@@ -55,8 +64,8 @@ class SampledFit:
         require_count("negatives", self.negatives)
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
-        """The weights `(problems, weights)`."""
-        return _solve_together([sums.add_up(rows, sums.sample_equations) for rows, _ in problems], problems)
+        """The weights `(models, weights)`."""
+        return _solve_together(sums, sums.sample_equations, problems)
 
 
 @dataclass(frozen=True)
@@ -66,16 +75,17 @@ class SVMFit(SampledFit):
     cost: float = 1.0
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
-        """The weights `(problems, weights)`. The intercept does not change a map's NSS, and is dropped."""
+        """The weights `(models, weights)`. The intercept does not change a map's NSS, and is dropped."""
         from sklearn.svm import LinearSVC
 
         require(self.cost > 0, "a positive cost", self.cost)
         weights = []
-        for rows, basis in problems:
-            samples = (sums.design(rows) @ basis).flatten(0, 1).cpu().numpy()
-            labels = (torch.arange(len(samples)) % (1 + self.negatives) == 0).numpy()
-            svm = LinearSVC(C=self.cost, dual=False, random_state=0).fit(samples, labels)
-            weights.append(basis @ torch.from_numpy(svm.coef_[0]).to(basis))
+        for rows, bases in problems:
+            labels = np.tile([True] + [False] * self.negatives, len(rows))
+            for basis in bases:
+                samples = torch.cat([sums.design(piece) @ basis for piece in sums.pieces(rows)]).flatten(0, 1)
+                svm = LinearSVC(C=self.cost, dual=False, random_state=0).fit(samples.cpu().numpy(), labels)
+                weights.append(basis @ torch.from_numpy(svm.coef_[0]).to(basis))
         return torch.stack(weights)
 
 

@@ -1,7 +1,7 @@
 """The findings and figures on personal models."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,15 @@ from saliency_torch.report.pictures import PALETTE
 _TERMS_SHOWN = 6
 
 
+class Recognition(NamedTuple):
+    """How often an observer is picked out of a line-up of this many, by the number of new images."""
+
+    rates: pd.Series
+    line_up: int
+
+
 def _findings(
-    gain: pd.DataFrame, tests: pd.DataFrame, reliability: pd.DataFrame, recognition: pd.Series, people: int
+    gain: pd.DataFrame, tests: pd.DataFrame, reliability: pd.DataFrame, recognition: Recognition
 ) -> list[str]:
     mean, p = gain.mean(), tests[tests.metric == "ig"].set_index("comparison").p_corrected
     findings = [
@@ -33,10 +40,11 @@ def _findings(
             f"{len(change)} observers ({say_p(p[f'{name} vs generic'])})."
         )
     findings.append(f"Another observer's 10 images change it by {mean.swapped_10 - mean.generic:+.3f} bits.")
-    count = int(recognition.index[recognition.index <= 10][-1])
+    rates, line_up = recognition
+    count = int(rates.index[rates.index <= 10][-1])
     findings.append(
-        f"From their gaze on {count} new image{'s' * (count > 1)}, an observer is picked out of {people} in "
-        f"{recognition[count]:.0%} of cases; chance is {1 / people:.0%}."
+        f"From their gaze on {count} new image{'s' * (count > 1)}, an observer is picked out of {line_up} in "
+        f"{rates[count]:.0%} of cases; chance is {1 / line_up:.0%}."
     )
     if reliability.reliability.notna().any():
         top = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in reliability.head(3).itertuples())
@@ -64,13 +72,13 @@ def describe_personal(
     tests: pd.DataFrame,
     profiles: pd.DataFrame,
     reliability: pd.DataFrame,
-    recognition: pd.Series,
+    recognition: Recognition,
     all_images: int,
 ) -> None:
     """Fill `report`. `means` holds, for `ig` and `nss`, a table by observer and model."""
     gain, people = means["ig"], profiles.observer.nunique()
     reliability = reliability.sort_values("reliability", ascending=False)
-    report.findings = _findings(gain, tests, reliability, recognition, people)
+    report.findings = _findings(gain, tests, reliability, recognition)
     change = gain.drop(columns=["geometry_only", "generic"]).sub(gain.generic, axis=0)
     sizes = {
         name: min(int(name[9:].replace("all", str(all_images))), all_images) for name in change if name != "swapped_10"
@@ -90,7 +98,10 @@ def describe_personal(
         "The most reliable weights, from all training images, with 95% credible intervals. profiles.csv has them all."
     )
     report.figures.append(charts.chart("Each observer's profile", caption, panels, (3.1, 1.1 + 0.14 * people), 3))
-    lines = {"recognised": 100 * recognition, "chance": recognition * 0 + 100 / people}
+    lines = {
+        "recognised": 100 * recognition.rates,
+        "chance": pd.Series(100 / recognition.line_up, recognition.rates.index),
+    }
     panel = charts.curves(lines, "New images", "Observers recognised (%)", ylim=(0, 102))
     report.figures.append(
         charts.chart(

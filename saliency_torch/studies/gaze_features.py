@@ -1,8 +1,8 @@
 """What the personal model knows of each image. All of it is fitted on the training images."""
 
 import importlib.util
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,15 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers import DeepFeatures, DeepSaliency, GBVSFeatures, Torralba
 from saliency_torch.layers.base import require
 from saliency_torch.models.center import fit_center
-from saliency_torch.models.gaze import GazeModel, make_scene
+from saliency_torch.models.gaze import GazeModel
 from saliency_torch.models.gaze_fit import Belief
 from saliency_torch.models.gaze_terms import Scene, term_names
 from saliency_torch.models.grid import cell_of
 from saliency_torch.models.rings import ring_edges
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
-from saliency_torch.runtime.workspace import Workspace, model_name
+from saliency_torch.runtime.workspace import Request, Workspace, model_name
+from saliency_torch.studies.gaze_batches import SaccadeBatch, SaccadeTable
 from saliency_torch.studies.held_out import unseen_layer
 from saliency_torch.studies.results import column_of, points_of
 
@@ -29,14 +30,8 @@ _LENGTH_BINS = 8
 COMPONENTS = 16
 """A layer with more maps than this keeps its first, and this many principal components of the rest."""
 
-
-class _RawFeatures(NamedTuple):
-    """The layers as they were used, how many maps each gives, and a way to get an image's `(F, h, w)`."""
-
-    layers: list[nn.Module]
-    counts: list[int]
-    of: Callable[[int], Tensor]
-    notices: list[str]
+SACCADE_BYTES = 16_000
+"""About the memory that a saccade needs while its batch of images is worked on."""
 
 
 def choose_layers(features: str | Sequence[nn.Module]) -> list[nn.Module]:
@@ -51,45 +46,89 @@ def choose_layers(features: str | Sequence[nn.Module]) -> list[nn.Module]:
     return [GBVSFeatures(), Torralba()]
 
 
-def _raw_features(
-    layers: Sequence[nn.Module], dataset: Dataset, test: np.ndarray, cells: int, workspace: Workspace, seed: int
-) -> _RawFeatures:
-    """Compute the layers' maps. A deep model that has seen a test image is refitted on the others."""
-    notices: list[str] = []
+class _RawFeatures:
+    """The layers' maps of every image, from one pass. A deep model that has seen a test image is refitted."""
 
-    def prepare(layer: nn.Module) -> tuple[nn.Module, Callable[[int], Tensor]]:
-        layer, said = unseen_layer(layer, dataset, test, workspace, seed)
-        notices.extend(said)
-        if not isinstance(layer, DeepFeatures | DeepSaliency):
-            return layer, workspace.reader(layer, dataset.stimuli, cells)
-        # The backbone's features are cached, and not the readout's, so that every split shares them.
-        deep = layer if isinstance(layer, DeepFeatures) else DeepFeatures(layer)
-        tokens = workspace.reader(deep.deep.features, dataset.stimuli, cells=None)
-        grids = [fit_size(stimulus.size, cells) for stimulus in dataset.stimuli]
-        return deep, lambda image: resize(deep.from_tokens(tokens(image)[None])[0], grids[image], "linear")
+    def __init__(
+        self,
+        layers: Sequence[nn.Module],
+        dataset: Dataset,
+        test: np.ndarray,
+        cells: int,
+        workspace: Workspace,
+        seed: int,
+    ) -> None:
+        self.layers: list[nn.Module] = []
+        self.notices: list[str] = []
+        requests = []
+        for given in layers:
+            layer, notices = unseen_layer(given, dataset, test, workspace, seed)
+            if isinstance(layer, DeepSaliency):
+                layer = DeepFeatures(layer)
+            self.layers.append(layer)
+            self.notices += notices
+            # The backbone's features are cached, and not the readout's, so that every split shares them.
+            is_deep = isinstance(layer, DeepFeatures)
+            requests.append(Request(layer.deep.features, None) if is_deep else Request(layer, cells))
+        self._readers = workspace.readers(requests, dataset.stimuli)
+        self._stimuli = dataset.stimuli
+        self._cells = cells
+        self.counts = [maps.shape[1] for maps in self._by_layer([0])]
 
-    used, readers = zip(*map(prepare, layers), strict=True)
-    return _RawFeatures(
-        list(used), [len(read(0)) for read in readers], lambda i: torch.cat([read(i) for read in readers]), notices
-    )
+    def _by_layer(self, images: list[int]) -> list[Tensor]:
+        grid = fit_size(self._stimuli[images[0]].size, self._cells)
+        by_layer = []
+        for layer, reader in zip(self.layers, self._readers, strict=True):
+            maps = reader.batch(images)
+            if isinstance(layer, DeepFeatures):
+                maps = resize(layer.from_tokens(maps), grid, "linear")
+            by_layer.append(maps)
+        return by_layer
+
+    def of(self, images: list[int]) -> Tensor:
+        """The features `(B, F, h, w)` of images of one size."""
+        return torch.cat(self._by_layer(images), 1)
+
+    def at_landings(self, batch: SaccadeBatch) -> Tensor:
+        """The features `(S, F)` where the saccades landed."""
+        features = self.of(batch.images)
+        cells = cell_of(batch.saccades.ends, size_of(features), self._stimuli[batch.images[0]].size)
+        return features.flatten(2)[batch.saccades.images, :, cells]
 
 
-def _fit_projection(raw: _RawFeatures, at_fixations: Tensor) -> tuple[Tensor, list[str]]:
-    """The affine map to features of unit variance at the training fixations `(N, F)`, and their names."""
+def _mean_and_covariance(pieces: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
+    """Of all the rows of `pieces` `(S, F)`, on the CPU in float64."""
+    first = next(pieces)
+    origin = first[0].double()  # About one of its own values, a constant feature has exactly no variance.
+    count, total, products = 0, torch.zeros_like(origin), origin.new_zeros(len(origin), len(origin))
+    for piece in itertools.chain([first], pieces):
+        deviations = piece - origin
+        count += len(piece)
+        total += deviations.sum(0)
+        products += deviations.T @ deviations
+    covariance = (products - total.outer(total) / count) / (count - 1)
+    return (origin + total / count).cpu(), covariance.cpu()
+
+
+def _fit_projection(raw: _RawFeatures, mean: Tensor, covariance: Tensor) -> tuple[Tensor, list[str]]:
+    """The affine map that gives features of this mean and covariance zero mean and unit variance, and their names."""
     blocks, names = [], []
-    for layer, values in zip(raw.layers, at_fixations.double().split(raw.counts, 1), strict=True):
-        name, count = model_name(layer).removesuffix("_features"), values.shape[1]
-        block = torch.eye(count).to(values)
-        own = list(getattr(layer, "channel_names", None) or [name, *(f"{name} {i + 1}" for i in range(1, count))])
+    bounds = itertools.pairwise(itertools.accumulate(raw.counts, initial=0))
+    for layer, (start, stop) in zip(raw.layers, bounds, strict=True):
+        name = model_name(layer).removesuffix("_features")
+        count = stop - start
         if count > COMPONENTS + 1:
-            axes = torch.linalg.eigh(values[:, 1:].T.cov()).eigenvectors.flip(1)[:, :COMPONENTS].T
-            block = torch.block_diag(block[:1, :1], axes * axes.sum(1, keepdim=True).sign())
-            own = [name, *(f"{name} component {i + 1}" for i in range(COMPONENTS))]
-        spread = (values @ block.T).std(0)[:, None]
-        blocks.append(block / torch.where(spread > 1e-6, spread, torch.inf))
-        names += own
+            rest = covariance[start + 1 : stop, start + 1 : stop]
+            axes = torch.linalg.eigh(rest).eigenvectors.flip(1)[:, :COMPONENTS].T
+            blocks += [covariance.new_ones(1, 1), axes * axes.sum(1, keepdim=True).sign()]
+            names += [name, *(f"{name} component {i + 1}" for i in range(COMPONENTS))]
+        else:
+            blocks.append(torch.eye(count).to(covariance))
+            names += getattr(layer, "channel_names", None) or [name, *(f"{name} {i + 1}" for i in range(1, count))]
     linear = torch.block_diag(*blocks)
-    return torch.cat([linear, -linear @ at_fixations.double().mean(0)[:, None]], 1).float(), names
+    spread = (linear @ covariance @ linear.T).diagonal().sqrt()[:, None]
+    linear = linear / torch.where(spread > 1e-6, spread, torch.inf)
+    return torch.cat([linear, -linear @ mean[:, None]], 1).float(), names
 
 
 def _length_knots(lengths: Tensor) -> Tensor:
@@ -101,7 +140,7 @@ def _length_knots(lengths: Tensor) -> Tensor:
 
 
 class Stage:
-    """Every image's `Scene`, the names of the weights, and the parts that all observers' models share."""
+    """The images' scenes, the names of the weights, and the parts that all observers' models share."""
 
     def __init__(
         self,
@@ -113,23 +152,31 @@ class Stage:
         workspace: Workspace,
         seed: int,
     ) -> None:
-        raw, device = _raw_features(layers, dataset, test, cells, workspace, seed), workspace.device
-        fixated, ends = [], points_of(training, device)
-        for image, own in enumerate(dataset.slices(training)):
-            if own.stop > own.start:
-                planes = raw.of(image)
-                fixated.append(planes.flatten(1).T[cell_of(ends[own], size_of(planes), dataset.stimuli[image].size)])
-        projection, feature_names = _fit_projection(raw, torch.cat(fixated))
-        seen = dataset.scored[~test[dataset.scored.image]]
-        center = fit_center(points_of(seen, device, ("u", "v")), column_of(seen, "image", device))
-        self.knots = _length_knots(torch.tensor(training.length.to_numpy())).to(device)
-        self.scenes: list[Scene] = [
-            make_scene(raw.of(i), s.size, s.zoom, center, projection) for i, s in enumerate(dataset.stimuli)
-        ]
-        self.names, self.notices = term_names(feature_names, self.knots), raw.notices
+        device = workspace.device
+        self._stimuli = dataset.stimuli
+        self._cells = cells
+        self._raw = _RawFeatures(layers, dataset, test, cells, workspace, seed)
+        self.notices = self._raw.notices
+
+        batches = SaccadeTable(dataset, training, device).batches(SACCADE_BYTES)
+        mean, covariance = _mean_and_covariance(workspace.map(self._raw.at_landings, batches))
+        projection, feature_names = _fit_projection(self._raw, mean, covariance)
+        self._projection = projection.to(device)
+
+        seen = dataset.scored.loc[~test[dataset.scored.image], ["image", "u", "v"]]
+        self._center = fit_center(points_of(seen, device, ("u", "v")), column_of(seen, "image", device))
+
+        knots = _length_knots(torch.tensor(training.length.to_numpy()))
+        self.knots = knots.to(device)
+        self.names = term_names(feature_names, knots)
         self.geometry_terms = len(self.names) - len(feature_names) - 1
-        self._shared, self._cells = (raw.layers, projection, center, self.knots), cells
+
+    def scene(self, images: list[int]) -> Scene:
+        """Of images of one size and zoom."""
+        first = self._stimuli[images[0]]
+        return Scene.of(self._raw.of(images), first.size, first.zoom, self._center, self._projection)
 
     def model(self, belief: Belief) -> GazeModel:
         """The model with these weights."""
-        return GazeModel(*self._shared, *belief, self._cells)
+        weights, covariance = (part.to(self.knots.device, copy=True) for part in belief)
+        return GazeModel(self._raw.layers, self._projection, self._center, self.knots, weights, covariance, self._cells)

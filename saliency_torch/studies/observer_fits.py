@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,16 @@ from torch import Tensor, nn
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.models.ring_fits import Fit, Problem
-from saliency_torch.models.ring_sums import RingSums
-from saliency_torch.runtime.workspace import Workspace, model_name
-from saliency_torch.studies.results import points_of
+from saliency_torch.models.ring_sums import RingSums, draw_negatives, scratch_bytes, sum_rings
+from saliency_torch.runtime.workspace import Request, Workspace, model_name
+from saliency_torch.studies.gaze_batches import SaccadeBatch, SaccadeTable
 
 KINDS = {"C": "colour", "D": "DKL colour", "I": "intensity", "O": "orientation", "F": "face"}
+
+Key = tuple[str, *tuple[int, ...]]
+"""A model's name, then its observer and its subset of the images if it has them."""
+
+_PLANS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -37,31 +43,51 @@ def _name_features(layers: Sequence[nn.Module], counts: Sequence[int]) -> tuple[
     return [name if names.count(name) == 1 else f"{name} ({i + 1})" for i, name in enumerate(names)], np.array(kinds)
 
 
+def _uniform(dataset: Dataset, negatives: int, seed: int) -> Tensor:
+    """The numbers `(S, negatives)` that draw the negatives. No image's saccades change another's draws."""
+    parts = []
+    for image, rows in enumerate(dataset.slices(dataset.saccades)):
+        generator = torch.Generator().manual_seed(seed * 1_000_003 + image)
+        parts.append(torch.rand(rows.stop - rows.start, negatives, generator=generator))
+    return torch.cat(parts)
+
+
+def trials_of(rows: pd.DataFrame) -> np.ndarray:
+    """Each saccade's trial, numbered by image and then by observer."""
+    return rows.groupby(["image", "who"]).ngroup().to_numpy(copy=True)
+
+
 def sum_saccades(
     dataset: Dataset, layers: Sequence[nn.Module], edges: Tensor, fit: Fit, cells: int, workspace: Workspace, seed: int
 ) -> tuple[RingSums, Features]:
     """One pass over the images, which gives everything that any model of the study needs."""
-    rows, device = dataset.saccades, workspace.device
-    starts, ends = points_of(rows, device, ("from_x", "from_y")), points_of(rows, device)
-    streams = zip(*(workspace.features(layer, dataset.stimuli, cells) for layer in layers), strict=True)
-    first = next(streams)
-    names, kinds = _name_features(layers, [len(planes) for planes in first])
-    peaks = starts.new_empty(len(dataset.stimuli), len(names))
+    device = workspace.device
+    table = SaccadeTable(dataset, dataset.saccades, device)
+    trials = torch.from_numpy(trials_of(dataset.saccades)).to(device)
+    uniform = _uniform(dataset, fit.negatives, seed).to(device)
+    edges = edges.to(device)
+    stream = workspace.stream([Request(layer, cells) for layer in layers], dataset.stimuli)
+    first = next(stream)
+    names, kinds = _name_features(layers, [maps.shape[1] for maps in first.outputs])
+    peaks = edges.new_empty(len(dataset.stimuli), len(names))
 
-    def parts() -> Iterator[RingSums]:
-        for image, (some, planes) in enumerate(
-            zip(dataset.slices(rows), itertools.chain([first], streams), strict=True)
-        ):
-            stimulus, features = dataset.stimuli[image], torch.cat(planes)
-            peaks[image] = features.amax((1, 2))
-            if some.stop > some.start:
-                trials = torch.tensor(pd.factorize(rows.who.to_numpy()[some])[0], device=device)
-                # Each image has its own draws, so that nothing about one image changes another's samples.
-                generator = torch.Generator().manual_seed(seed * 1_000_003 + image)
-                saccades = starts[some], ends[some], trials, edges.to(device) / stimulus.zoom
-                yield RingSums.of_image(features, stimulus.size, *saccades, fit.negatives, generator)
+    def batches() -> Iterator[tuple[SaccadeBatch, Tensor]]:
+        for positions, _, outputs, _ in itertools.chain([first], stream):
+            features = torch.cat(outputs, 1)
+            peaks[positions.start : positions.stop] = features.amax((2, 3))
+            for batch in table.batches(scratch_bytes(len(edges) + 1, features[0, 0].numel()), positions):
+                yield batch, torch.stack([features[image - positions.start] for image in batch.images])
 
-    sums = RingSums.concatenate(parts(), len(rows))
+    def sum_batch(item: tuple[SaccadeBatch, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        batch, features = item
+        stimulus = dataset.stimuli[batch.images[0]]
+        negatives = None
+        if fit.negatives:
+            own_trials = trials[batch.rows] - trials[batch.rows].min()
+            negatives = draw_negatives(features, stimulus.size, batch.saccades.ends, own_trials, uniform[batch.rows])
+        return sum_rings(features, stimulus.size, batch.saccades, batch.most, edges / stimulus.zoom, negatives)
+
+    sums = RingSums(workspace.map(sum_batch, batches()), len(dataset.saccades))
     has_face = peaks.cpu().numpy()[:, kinds == "face"].sum(1) > 0
     return sums, Features(names, kinds, has_face)
 
@@ -78,25 +104,41 @@ def _bases(rings: int, kinds: np.ndarray) -> dict[str, Tensor]:
     return {name: torch.kron(by_ring, by_feature.contiguous()) for name, (by_ring, by_feature) in parts.items()}
 
 
-def generic_rows(rows: pd.DataFrame, who: int, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The training saccades of an observer's personal and generic models.
+def generic_rows(
+    is_own: np.ndarray, trials: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Among the training saccades, the positions of those for an observer's personal and generic models.
 
     The generic model gets `share` of the others' trials, and more if it would have fewer saccades
     than the personal one. If even all are fewer, the personal model is cut down to match.
     """
-    own, others = rows.index[rows.who == who].to_numpy(), rows[rows.who != who]
-    trial = others.groupby(["image", "who"]).ngroup().to_numpy()
-    order = rng.permutation(trial.max() + 1)
-    enough = np.bincount(trial)[order].cumsum().searchsorted(len(own)) + 1
-    generic = others.index[np.isin(trial, order[: max(enough, round(share * len(order)))])].to_numpy()
-    return (own if len(own) <= len(generic) else np.sort(rng.choice(own, len(generic), replace=False))), generic
+    own = np.flatnonzero(is_own)
+    lengths = np.bincount(trials, ~is_own)
+    order = rng.permutation(np.flatnonzero(lengths))
+    enough = lengths[order].cumsum().searchsorted(len(own)) + 1
+    chosen = order[: max(enough, round(share * len(order)))]
+    generic = np.flatnonzero(np.isin(trials, chosen))
+    if len(own) > len(generic):
+        own = np.sort(rng.choice(own, len(generic), replace=False))
+    return own, generic
 
 
-def solve_all(
-    sums: RingSums, features: Features, fit: Fit, wanted: dict[tuple[object, ...], tuple[np.ndarray, str]]
-) -> dict[tuple[object, ...], Tensor]:
-    """The flat weights for each key's saccades and variant, all solved as one batch."""
-    device = sums.moments.device
-    bases = {name: basis.to(device) for name, basis in _bases(sums.shape[0], features.kinds).items()}
-    problems = [Problem(torch.tensor(rows, device=device), bases[variant]) for rows, variant in wanted.values()]
-    return dict(zip(wanted, fit.solve(sums, problems), strict=True))
+class Plan(NamedTuple):
+    """Rows of `dataset.saccades`, and the variant of `_bases` for each model that is fitted to them."""
+
+    rows: np.ndarray
+    variants: dict[Key, str]
+
+
+def solve_all(sums: RingSums, features: Features, fit: Fit, plans: Iterator[Plan]) -> dict[Key, Tensor]:
+    """Each model's flat weights, on the CPU. Only one batch of plans is held at a time."""
+    bases = {name: basis.to(sums.device) for name, basis in _bases(sums.shape[0], features.kinds).items()}
+    weights: dict[Key, Tensor] = {}
+    while batch := list(itertools.islice(plans, _PLANS_AT_ONCE)):
+        problems = [
+            Problem(torch.tensor(rows, device=sums.device), [bases[variant] for variant in variants.values()])
+            for rows, variants in batch
+        ]
+        keys = [key for plan in batch for key in plan.variants]
+        weights.update(zip(keys, fit.solve(sums, problems).cpu(), strict=True))
+    return weights

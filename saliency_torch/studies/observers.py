@@ -1,6 +1,7 @@
 """Do these people look at pictures differently, and in what? (Ye, Sugano and Sato, 2013)"""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.stats.multivariate import Manova, TooFewRows, group_difference, manova
 from saliency_torch.stats.paired import Row, tabulate, wilcoxon
 from saliency_torch.studies.held_out import unseen_layer
-from saliency_torch.studies.observer_fits import Features, generic_rows, solve_all, sum_saccades
+from saliency_torch.studies.observer_fits import Features, Key, Plan, generic_rows, solve_all, sum_saccades, trials_of
 from saliency_torch.studies.results import Headline, Results, file_name, means_by, trial_scores
 
 MIN_SACCADES = 20
@@ -27,32 +28,35 @@ MIN_SACCADES = 20
 
 MIN_SUBSET_SACCADES = 5
 
-_Key = tuple[object, ...]
-_Wanted = dict[_Key, tuple[np.ndarray, str]]
 _SCORED = ("personal", "generic", "undivided", "rings_only", "swapped")
 _FACE_CONDITIONS = ("personal", "no_face", "no_face_images")
 
 
-def _plan_models(training: pd.DataFrame, people: list[int], features: Features, share: float, seed: int) -> _Wanted:
+def _plan_models(
+    training: pd.DataFrame, people: list[int], features: Features, share: float, seed: int
+) -> Iterator[Plan]:
     """Figures 4 and 6, the face conditions of section 3.1, and section 3.2 with its controls."""
-    everyone = training.index.to_numpy()
-    wanted: _Wanted = {("pooled", None): (everyone, "divided"), ("pooled_undivided", None): (everyone, "undivided")}
+    rows, observers = training.index.to_numpy(), training.who.to_numpy()
+    trials = trials_of(training)
+    on_face_image = features.has_face[training.image]
+    can_leave_out_faces = features.has_face.any() and (features.kinds != "face").any()
+    yield Plan(rows, {("pooled",): "divided", ("pooled_undivided",): "undivided"})
     for who in people:
-        own = everyone[training.who == who]
-        if (training.who != who).sum() >= MIN_SACCADES:
-            own, generic = generic_rows(training, who, share, np.random.default_rng([seed, who]))
-            wanted["generic", who] = generic, "divided"
-        wanted["personal", who] = own, "divided"
-        wanted |= {(variant, who): (own, variant) for variant in ("undivided", "rings_only")}
-        if features.has_face.any() and (features.kinds != "face").any():
-            wanted["no_face", who] = own, "no_face"
-            faceless = own[~features.has_face[training.image[own]]]
-            if len(faceless) >= MIN_SACCADES:
-                wanted["no_face_images", who] = faceless, "no_face"
-    return wanted
+        is_own = observers == who
+        own = np.flatnonzero(is_own)
+        if len(rows) - len(own) >= MIN_SACCADES:
+            own, generic = generic_rows(is_own, trials, share, np.random.default_rng([seed, who]))
+            yield Plan(rows[generic], {("generic", who): "divided"})
+        variants = {"personal": "divided", "undivided": "undivided", "rings_only": "rings_only"}
+        if can_leave_out_faces:
+            variants["no_face"] = "no_face"
+        yield Plan(rows[own], {(name, who): variant for name, variant in variants.items()})
+        faceless = own[~on_face_image[own]]
+        if can_leave_out_faces and len(faceless) >= MIN_SACCADES:
+            yield Plan(rows[faceless], {("no_face_images", who): "no_face"})
 
 
-def _plan_subsets(dataset: Dataset, subsets: int, seed: int) -> tuple[_Wanted, list[int]]:
+def _plan_subsets(dataset: Dataset, subsets: int, seed: int) -> tuple[list[Plan], list[int]]:
     """Section 3.3: a personal model on each subset of all the images, for those who have enough in each."""
     rows = dataset.saccades
     cells = rows.groupby([rows.who, dataset.folds(subsets, seed)[rows.image]]).indices
@@ -61,27 +65,42 @@ def _plan_subsets(dataset: Dataset, subsets: int, seed: int) -> tuple[_Wanted, l
         for who in range(len(dataset.observers))
         if all(len(cells.get((who, subset), ())) >= MIN_SUBSET_SACCADES for subset in range(subsets))
     ]
-    return {
-        ("subset", who, subset): (cells[who, subset], "divided") for who in people for subset in range(subsets)
-    }, people
+    plans = [
+        Plan(cells[who, subset], {("subset", who, subset): "divided"}) for who in people for subset in range(subsets)
+    ]
+    return plans, people
 
 
 def _score(
-    dataset: Dataset, test: pd.DataFrame, sums: RingSums, weights: dict[_Key, Tensor], people: list[int]
+    dataset: Dataset, test: pd.DataFrame, sums: RingSums, weights: dict[Key, Tensor], people: list[int]
 ) -> pd.DataFrame:
     """NSS on the test images. `swapped` is the mean over the other observers' personal models."""
     values = {name: np.full(len(test), np.nan) for name in (*_SCORED, *_FACE_CONDITIONS)}
-    for who in people:
-        own = (test.who == who).to_numpy()
+    for who, own in test.groupby("who").indices.items():
+        if ("personal", who) not in weights:
+            continue
         names = [name for name in values if (name, who) in weights]
         others = [weights["personal", other] for other in people if other != who]
-        models = torch.stack([*(weights[name, who] for name in names), *others])
-        nss = sums.nss(torch.tensor(test.index[own].to_numpy(), device=models.device), models).cpu().numpy()
+        models = torch.stack([*(weights[name, who] for name in names), *others]).to(sums.device)
+        nss = sums.nss(torch.tensor(test.index[own].to_numpy(), device=sums.device), models).cpu().numpy()
         for name, column in zip(names, nss.T, strict=False):
             values[name][own] = column
         if others:
             values["swapped"][own] = nss[:, len(names) :].mean(1)
     return trial_scores(dataset, test, {(name, "nss"): value for name, value in values.items()})
+
+
+def _weight_table(dataset: Dataset, arrays: dict[Key, np.ndarray], edges: Tensor, names: list[str]) -> pd.DataFrame:
+    """`weights.csv`, from each model's `(rings, features)`."""
+    bounds = np.r_[0, edges.numpy(), np.inf]
+    rows = []
+    for (model, *who), array in arrays.items():
+        if model in ("subset", "rings_only"):
+            continue
+        observer = dataset.observers[who[0]] if who else "all"
+        for (ring, feature), weight in np.ndenumerate(array):
+            rows.append((model, observer, ring + 1, bounds[ring], bounds[ring + 1], names[feature], weight))
+    return pd.DataFrame(rows, columns=["model", "observer", "ring", "from_px", "to_px", "feature", "weight"])
 
 
 def _compare(nss: pd.DataFrame) -> list[Row]:
@@ -171,7 +190,7 @@ def study_observers(
     require(0 < alpha < 1 and 0 < generic_share <= 1, "alpha and generic_share in 0–1", (alpha, generic_share))
     dataset.require_fixations(images=1)
     fit, workspace = fit or ExactFit(), workspace or Workspace()
-    saccades, folds = dataset.saccades, dataset.folds(4, seed)
+    saccades, folds = dataset.saccades[["image", "who", "length"]], dataset.folds(4, seed)
     test_images = (folds == 0) & (folds.max() > 0)
     is_test, given = test_images[saccades.image], features or default_features()
     layers, notices = zip(*(unseen_layer(layer, dataset, test_images, workspace, seed) for layer in given), strict=True)
@@ -188,11 +207,10 @@ def study_observers(
 
     edges = ring_edges(torch.tensor(training.length.to_numpy()), rings).float()
     sums, described = sum_saccades(dataset, layers, edges, fit, cells, workspace, seed)
-    subset_plan, complete = _plan_subsets(dataset, subsets, seed)
-    weights = solve_all(
-        sums, described, fit, _plan_models(training, people, described, generic_share, seed) | subset_plan
-    )
-    arrays = {key: flat.view(rings, -1)[:, :-1].cpu().numpy() for key, flat in weights.items()}
+    subset_plans, complete = _plan_subsets(dataset, subsets, seed)
+    plans = itertools.chain(_plan_models(training, people, described, generic_share, seed), subset_plans)
+    weights = solve_all(sums, described, fit, plans)
+    arrays = {key: flat.view(rings, -1)[:, :-1].numpy() for key, flat in weights.items()}
 
     scores = _score(dataset, test, sums, weights, people)
     nss = means_by(scores, "observer", "nss")
@@ -219,27 +237,14 @@ def study_observers(
             _by_kind(np.array([arrays["personal", who] for who in people]), described), labels, seed, skipped
         )
 
-    bounds = np.r_[0, edges.numpy(), np.inf]
-    named = {
-        (str(key[0]), "all" if key[1] is None else dataset.observers[key[1]]): array  # type: ignore[call-overload]
-        for key, array in arrays.items()
-        if key[0] not in ("subset", "rings_only")
-    }
-    table = pd.DataFrame(
-        [
-            (*key, r + 1, bounds[r], bounds[r + 1], described.names[f], w)
-            for key, x in named.items()
-            for (r, f), w in np.ndenumerate(x)
-        ],
-        columns=["model", "observer", "ring", "from_px", "to_px", "feature", "weight"],
-    )
+    table = _weight_table(dataset, arrays, edges, described.names)
     tests, report = tabulate(rows), Report.about("How observers differ", dataset)
     report.notices += [notice for said in notices for notice in said]
     describe_observers(report, nss, tests, table, manovas, [dataset.observers[who] for who in complete], alpha, skipped)
     report.notes.append(
         f"{training.image.nunique()} images trained the models, and {test.image.nunique()} others tested them."
     )
-    models = {"pooled": RingModel(layers, edges, torch.from_numpy(arrays["pooled", None]), cells)}
+    models = {"pooled": RingModel(layers, edges, torch.from_numpy(arrays[("pooled",)]), cells)}
     for who in people:
         models[f"personal_{file_name(dataset, who)}"] = RingModel(
             layers, edges, torch.from_numpy(arrays["personal", who]), cells

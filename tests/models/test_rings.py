@@ -7,10 +7,15 @@ import torch
 import saliency_torch as st
 from saliency_torch.models import ExactFit, RingModel, SampledFit
 from saliency_torch.models.ring_fits import Problem
-from saliency_torch.models.ring_sums import RingSums
+from saliency_torch.models.ring_sums import RingSums, draw_negatives, sum_rings
 from saliency_torch.models.rings import ring_edges
+from saliency_torch.models.saccades import Saccades
 
 EDGES = torch.tensor([4.0, 9.0])
+
+
+def on_one_image(starts, ends):
+    return Saccades(torch.zeros_like(starts[:, 0], dtype=torch.long), starts, ends)
 
 
 @pytest.fixture
@@ -19,8 +24,10 @@ def case(device):
     features = st.ops.unit_range(torch.rand(3, 15, 20))
     starts, ends = torch.rand(2, 40, 2) * torch.tensor([20, 15])
     ends = ends.floor() + 0.5
-    on_device = (x.to(device) for x in (starts, ends, torch.arange(40) // 10, EDGES))
-    sums = RingSums.of_image(features.to(device), (15, 20), *on_device, 2, torch.Generator())
+    batch, saccades = features[None].to(device), on_one_image(starts.to(device), ends.to(device))
+    trials = torch.arange(40, device=device) // 10
+    negatives = draw_negatives(batch, (15, 20), saccades.ends, trials, torch.rand(40, 2))
+    sums = RingSums([sum_rings(batch, (15, 20), saccades, 40, EDGES.to(device), negatives)], 40)
     centres = np.indices((15, 20))[::-1].reshape(2, -1).T + 0.5
     rings = np.digitize(np.linalg.norm(centres - starts.numpy()[:, None], axis=2), EDGES)
     values = np.c_[features.flatten(1).T, np.ones(300)]
@@ -29,9 +36,11 @@ def case(device):
 
 
 def solve(fit, sums):
-    device = sums.moments.device
+    device = sums.device
     basis = torch.eye(12, dtype=torch.float64, device=device)[:, torch.arange(12) % 4 < 3]
-    return (fit.solve(sums, [Problem(torch.arange(len(sums.moments), device=device), basis)]) @ basis)[0].cpu().numpy()
+    return (
+        (fit.solve(sums, [Problem(torch.arange(len(sums.moments), device=device), [basis])]) @ basis)[0].cpu().numpy()
+    )
 
 
 def test_the_exact_fit_is_least_squares_on_every_centred_cell(case):
@@ -65,8 +74,21 @@ def test_the_exact_fit_recovers_the_weights_that_drew_the_saccades():
     start, centres = torch.tensor([[8.0, 7]]), torch.tensor(np.indices((15, 20))[::-1].reshape(2, -1).T + 0.5).float()
     pull = (planted[torch.bucketize((centres - start).norm(dim=1), EDGES, right=True)] * features.flatten(1).T).sum(1)
     ends = centres[torch.multinomial(pull, 100_000, replacement=True)]
-    sums = RingSums.of_image(features, (15, 20), start.expand_as(ends), ends, None, EDGES, 0, None)
+    saccades = on_one_image(start.expand_as(ends), ends)
+    sums = RingSums([sum_rings(features[None], (15, 20), saccades, len(ends), EDGES)], len(ends))
     np.testing.assert_allclose(solve(ExactFit(), sums) * pull.mean().item(), planted.flatten(), atol=0.2)
+
+
+def test_a_batch_gives_each_image_its_own_sums(device):
+    features, edges = torch.rand(3, 2, 15, 20, device=device), EDGES.to(device)
+    images = torch.tensor([0, 0, 1, 2, 2, 2, 2], device=device)
+    starts, ends = 15 * torch.rand(2, 7, 2, device=device)
+    together = sum_rings(features, (15, 20), Saccades(images, starts, ends), 4, edges)
+    alone = [
+        sum_rings(features[i : i + 1], (15, 20), on_one_image(starts[images == i], ends[images == i]), count, edges)
+        for i, count in enumerate((2, 1, 4))
+    ]
+    torch.testing.assert_close(together, [torch.cat(parts) for parts in zip(*alone, strict=True)])
 
 
 def test_rings_hold_equally_many_saccades():

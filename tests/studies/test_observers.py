@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +8,10 @@ import torch
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
 from saliency_torch.data.simulated import planted_weights
-from saliency_torch.models import SampledFit, SVMFit
+from saliency_torch.models import SampledFit, SVMFit, row_store
+from saliency_torch.ops import pieces
 from saliency_torch.studies import observers
-from saliency_torch.studies.observer_fits import generic_rows
+from saliency_torch.studies.observer_fits import generic_rows, trials_of
 from saliency_torch.studies.observers import study_observers
 
 
@@ -55,6 +58,17 @@ def test_nothing_from_a_test_image_reaches_training(simulated, workspace, scramb
     assert before.headline.value > 1 > after.headline.value
 
 
+@pytest.mark.usefixtures("_no_figures")
+@pytest.mark.parametrize("piece_bytes", [2**20, 2**30], ids=["small pieces on disk", "large batches"])
+@pytest.mark.parametrize("fit", [None, SampledFit()], ids=["exact", "sampled"])
+def test_batches_and_storage_change_no_score(simulated, workspace, monkeypatch, fit, piece_bytes):
+    uneven = dataclasses.replace(simulated, fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
+    expected = study_observers(uneven, fit, workspace, subsets=2).scores
+    monkeypatch.setattr(row_store, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(pieces, "CPU_PIECE_BYTES", piece_bytes)
+    pd.testing.assert_frame_equal(study_observers(uneven, fit, workspace, subsets=2).scores, expected, atol=1e-3)
+
+
 @pytest.mark.cuda
 @pytest.mark.usefixtures("_no_figures")
 def test_cuda_gives_the_same_scores(simulated, workspace):
@@ -88,6 +102,6 @@ def test_the_generic_model_never_has_less_data(counts, expected):
     rows = pd.DataFrame(
         [(who, i // 2) for who, count in enumerate(counts) for i in range(count)], columns=["who", "image"]
     )
-    own, generic = generic_rows(rows, 0, 0.2, np.random.default_rng(0))
+    own, generic = generic_rows(rows.who.to_numpy() == 0, trials_of(rows), 0.2, np.random.default_rng(0))
     assert (len(own), len(generic)) == expected
     assert (set(rows.who[own]), 0 in set(rows.who[generic])) == ({0}, False)

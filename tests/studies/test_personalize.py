@@ -1,11 +1,27 @@
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
-from saliency_torch.models import GazeModel
+from saliency_torch.models import GazeModel, row_store
+from saliency_torch.models.gaze_choices import Choices
+from saliency_torch.ops import pieces
+from saliency_torch.studies import gaze_population, gaze_scores
+from saliency_torch.studies import personalize as study
 from saliency_torch.studies.personalize import personalize
 from saliency_torch.studies.results import means_by
+
+
+@pytest.fixture
+def quick(workspace, monkeypatch):
+    """The study with the pixels as features, on a coarse grid and with no figures."""
+    monkeypatch.setattr(study, "describe_personal", lambda *_: None)
+    return lambda dataset: personalize(dataset, workspace, features=[torch.nn.Identity()], repeats=1, cells=12)
 
 
 def test_calibration_finds_planted_preferences(simulated, device):
@@ -46,3 +62,53 @@ def test_test_images_reach_no_model_and_a_saved_one_stands_alone(workspace, tiny
 def test_one_observer_is_refused(workspace):
     with pytest.raises(ValueError, match="two observers"):
         personalize(simulate(images=8, people=1, workspace=workspace), workspace)
+
+
+@pytest.mark.parametrize("piece_bytes", [2**17, 2**30], ids=["small pieces on disk", "large batches"])
+def test_batches_and_storage_change_no_score(simulated, quick, monkeypatch, piece_bytes):
+    uneven = dataclasses.replace(simulated, fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
+    expected = quick(uneven).scores
+    monkeypatch.setattr(row_store, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(pieces, "CPU_PIECE_BYTES", piece_bytes)
+    pd.testing.assert_frame_equal(quick(uneven).scores, expected, atol=0.01)
+
+
+def test_the_work_grows_linearly_with_the_observers(workspace, quick, monkeypatch):
+    work = []
+
+    def count(owner, name, size):
+        original = getattr(owner, name)
+
+        def counted(*arguments):
+            work[-1][name] += size(*arguments)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    count(Choices, "surprise", lambda _, weights, subsets: sum(map(len, subsets)))
+    count(Choices, "surprise_outside", lambda _, weights, folds, left_out: len(folds) * len(left_out))
+    count(gaze_scores, "gain_and_nss", lambda scene, saccades, edges, weights: weights.shape[:2].numel())
+    count(gaze_population, "population_spread", len)
+    for people in (16, 48):
+        work.append(Counter())
+        results = quick(simulate(images=8, people=people, workspace=workspace))
+    assert results.scores.observer.nunique() == 48
+    assert len(work[0]) == 4
+    assert all(work[1][name] < 4 * work[0][name] for name in work[0])
+
+
+def test_a_prior_is_not_learned_from_its_own_observer(workspace, quick):
+    """One of 20 observers only ever looks at the right edge. That must not show in their own prior."""
+    dataset = simulate(images=8, people=20, difference=0, workspace=workspace)
+    dataset.fixations.loc[dataset.fixations.observer == "7", "x"] = 315.0
+    profiles = quick(dataset).tables["profiles"]
+    generic = profiles[profiles.term == "right²"].set_index("observer").generic
+    assert generic.nunique() == 16
+    assert generic["7"] == generic.min()
+
+
+def test_line_ups_begin_with_their_own_observer_and_use_everyone_equally():
+    line_ups = gaze_scores._line_ups(40, seed=0)
+    assert line_ups[:, 0].tolist() == list(range(40))
+    assert all(len(set(line_up)) == gaze_scores.LINE_UP for line_up in line_ups)
+    assert set(np.bincount(line_ups.ravel())) == {gaze_scores.LINE_UP}

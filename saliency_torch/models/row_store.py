@@ -1,0 +1,80 @@
+"""A row for each saccade, where there may be too many for memory."""
+
+import itertools
+import tempfile
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saliency_torch.ops.pieces import piece_length
+
+MEMORY_BYTES = 192 * 2**20
+"""A store of up to this size stays in memory. On a GPU, so does one that fits a piece of its memory."""
+
+
+class RowStore:
+    """A tensor of `length` rows that is filled in order, and then read by row numbers.
+
+    It lies on the rows' device if it is small enough, and otherwise in a temporary file.
+
+    >>> store = RowStore(3)
+    >>> store.append(torch.tensor([[1.0], [2.0]]))
+    >>> store.append(torch.tensor([[3.0]]))
+    >>> store[torch.tensor([2, 0])]
+    tensor([[3.],
+            [1.]])
+    """
+
+    def __init__(self, length: int) -> None:
+        self._length = length
+        self._filled = 0
+
+    @staticmethod
+    def of(pieces: Iterable[Tensor], length: int) -> "RowStore":
+        """The `length` rows of all `pieces`, of which only one is held at a time."""
+        store = RowStore(length)
+        for piece in pieces:
+            store.append(piece)
+        return store
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _allocate(self, first: Tensor) -> None:
+        self.shape = torch.Size([self._length, *first.shape[1:]])
+        self.device = first.device
+        self.dtype = first.dtype
+        self._row_bytes = self.shape[1:].numel() * first.element_size()
+        self._in_memory = self._length <= max(MEMORY_BYTES // self._row_bytes, piece_length(first, self._row_bytes))
+        if self._in_memory:
+            self._tensor = first.new_empty(self.shape)
+        else:
+            self._file = tempfile.TemporaryFile(prefix="saliency-torch-")  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+
+    def append(self, rows: Tensor) -> None:
+        """Store the next rows."""
+        if not self._filled:
+            self._allocate(rows)
+        if self._in_memory:
+            self._tensor[self._filled : self._filled + len(rows)] = rows
+        else:
+            self._file.write(rows.contiguous().cpu().numpy().data)
+        self._filled += len(rows)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        """A copy of the rows with these numbers `(N,)`."""
+        if self._in_memory:
+            return self._tensor.index_select(0, rows.to(self.device))
+        # A memory map would be shorter, but every page that it touches counts as the process's memory.
+        result = torch.empty(len(rows), *self.shape[1:], dtype=self.dtype)
+        buffer = result.numpy()
+        numbers = rows.cpu().numpy()
+        run_starts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)
+        for start, stop in itertools.pairwise([*run_starts.tolist(), len(numbers)]):
+            self._file.seek(int(numbers[start]) * self._row_bytes)
+            self._file.readinto(buffer[start:stop].data)
+        return result.to(self.device)
