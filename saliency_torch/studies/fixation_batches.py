@@ -1,7 +1,6 @@
 """A data set's scored fixations on the device, as padded batches of images or of trials."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,17 +48,6 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
 def put_by_row(table: Tensor, fixations: Fixations, values: Tensor) -> None:
     """Write `(B, K, ...)` values into their rows of a table that ends in a spare row, which takes the padding."""
     table[torch.where(fixations.mask, fixations.rows, len(table) - 1)] = values
-
-
-def by_row(parts: Iterable[tuple[Fixations, Tensor]], count: int) -> Tensor:
-    """One or more parts with `(B, K, ...)` values, as `(count, ...)` by row of `dataset.scored`. Other rows are NaN."""
-    parts = iter(parts)
-    first = next(parts)
-    _, example = first
-    table = example.new_full((count + 1, *example.shape[2:]), torch.nan)
-    for fixations, values in itertools.chain([first], parts):
-        put_by_row(table, fixations, values)
-    return table[:count]
 
 
 class FixationBatches:

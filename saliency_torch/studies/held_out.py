@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -160,7 +160,3 @@ class HeldOutMaps:
         ]
         densities = torch.cat(log_densities).exp()
         return densities if self.refitted else unit_range(densities, 0)
-
-    def __call__(self) -> Iterator[Tensor]:
-        """Each image's map `(1, 1, H, W)` in turn."""
-        return (self.batch([image]) for image in range(len(self._folds)))
