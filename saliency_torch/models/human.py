@@ -14,6 +14,7 @@ from saliency_torch.models.grid import cell_of
 from saliency_torch.models.lattice import Lattice
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.maps import gaussian_profiles
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import Size, size_of
 
@@ -63,12 +64,26 @@ def read_center(center: Tensor, points: Tensor) -> Tensor:
     return center.take(cell_of(points, size, size))
 
 
-def _squared_distances(targets: Tensor, points: Tensor) -> Tensor:
-    """From the centre of the pixel under each target `(B, K, 2)` to each point `(B, N, 2)`, as `(B, K, N)`."""
-    pixel_centres = targets.floor() + 0.5
-    across = pixel_centres[:, :, None, 0] - points[:, None, :, 0]
-    down = pixel_centres[:, :, None, 1] - points[:, None, :, 1]
-    return across.square() + down.square()
+def _sum_kernels(points: Tensor, observers: Tensor, targets: Tensor, sigma_px: Tensor, peaks: Tensor) -> Tensor:
+    """At the pixels of some fixations, the sums `(B, S, K)` of Gaussians on the other observers' fixations.
+
+    Args:
+        points, observers: all the fixations.
+        targets: positions `(B, K)` among them.
+        sigma_px: S widths, as a column.
+        peaks: the Gaussians' heights `(B, S, N)`, with zero for the padding.
+    """
+    x, y = points.unbind(-1)
+    scale = (-0.5 / sigma_px**2)[..., None]
+    sums = []
+    for piece in targets.split(piece_length(points, 2 * peaks.nbytes), 1):
+        across = x.gather(1, piece).floor()[..., None] + 0.5 - x[:, None]
+        down = y.gather(1, piece).floor()[..., None] + 0.5 - y[:, None]
+        is_own = observers.gather(1, piece)[..., None] == observers[:, None]
+        squared = across.square_().addcmul_(down, down).masked_fill_(is_own, torch.inf)
+        kernels = (squared[:, None] * scale).clamp_(min=_LEAST_EXPONENT).exp_()
+        sums.append(matmul(kernels, peaks[..., None])[..., 0])
+    return torch.cat(sums, -1)
 
 
 @constant
@@ -100,18 +115,15 @@ def candidate_likelihoods(points: Tensor, observers: Tensor, mask: Tensor, cente
     chosen = spacing * torch.arange(min(mask.shape[1], _TUNING_FIXATIONS), device=mask.device)
     is_target = chosen < counts
     chosen = chosen * is_target
-    targets = points.take_along_dim(chosen[..., None], 1)
     is_other = (observers.gather(1, chosen)[..., None] != observers[:, None]) & mask[:, None]
     other_count = is_other.sum(-1)
 
     x, y = points[:, None].unbind(-1)
     mass = 2 * torch.pi * sigma**2 * _mass_between(x, sigma, width) * _mass_between(y, sigma, height)
-    squared = torch.where(is_other, _squared_distances(targets, points), torch.inf)
-    exponents = squared[:, None] * (-0.5 / sigma**2)[..., None]
-    kernels = exponents.clamp_(min=_LEAST_EXPONENT).exp_()
-    density = matmul(kernels, mass.reciprocal()[..., None])[..., 0] / other_count.clamp(min=1)[:, None]
+    kernel_sums = _sum_kernels(points, observers, chosen, sigma, mask[:, None] / mass)
+    density = kernel_sums / other_count.clamp(min=1)[:, None]
 
-    prior = read_center(center, targets)[:, None, None]
+    prior = read_center(center, points).gather(1, chosen)[:, None, None]
     mixed = (1 - center_share) * density[:, :, None] + center_share * prior
     is_scored = is_target & (other_count > 0)
     return (mixed.log() * is_scored[:, None, None]).sum(-1)
@@ -124,29 +136,38 @@ class HumanMaps:
     """
 
     def __init__(
-        self, settings: OtherObservers, points: Tensor, mask: Tensor, center: Tensor, lattice: Lattice
+        self,
+        settings: OtherObservers,
+        points: Tensor,
+        observers: Tensor,
+        mask: Tensor,
+        center: Tensor,
+        lattice: Lattice,
     ) -> None:
         self.lattice = lattice
-        self._points = points
-        self._mask = mask
-        self._center = center
+        self._counts = mask.sum(1)
         self._center_share = settings.center_share
-        self._sampled_center = lattice.sample(center)
-        self._sigma_px = settings.sigma_px(lattice.size)
+        self._center_on_lattice = lattice.sample(center)[0]
+        self._center_at_points = read_center(center, points)
+        sigma_px = settings.sigma_px(lattice.size)
 
         # Each kernel is scaled to put a mass of 1 on the image's pixels.
-        down, across = gaussian_profiles(points, self._sigma_px, lattice.size)
-        self._peaks = mask / (down.sum(-1) * across.sum(-1))
+        down, across = gaussian_profiles(points, sigma_px, lattice.size)
+        peaks = mask / (down.sum(-1) * across.sum(-1))
 
-        down, self._across = lattice.gaussian_profiles(points, self._sigma_px)
-        self._down = down * self._peaks[..., None]
+        down, self._across = lattice.gaussian_profiles(points, sigma_px)
+        self._down = down * peaks[..., None]
         self._everyone = matmul(self._down.mT, self._across)
+
+        every_point = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+        sigma = points.new_full((1, 1), sigma_px)
+        self._others_at_points = _sum_kernels(points, observers, every_point, sigma, peaks[:, None])[:, 0]
 
     def predicted_by(self, predictors: Tensor) -> Tensor:
         """The densities `(B, 1, h, w)` from the fixations in the mask `predictors` `(B, N)`."""
         kernel_sums = matmul((self._down * predictors[..., None]).mT, self._across)
         counts = predictors.sum(1)
-        return self._mix(kernel_sums, counts[:, None, None], self._sampled_center[0])[:, None]
+        return self._mix(kernel_sums, counts[:, None, None], self._center_on_lattice)[:, None]
 
     def leave_one_out(self, images: Tensor, own: Tensor, own_mask: Tensor) -> tuple[Tensor, Tensor]:
         """For each of T trials, the density that the other observers of its image predict.
@@ -160,19 +181,13 @@ class HumanMaps:
             The density on the lattice `(T, h × w)`, and at the trial's own fixations `(T, K)`.
         """
         index = images[:, None], own
-        other_count = self._mask.sum(1)[images] - own_mask.sum(1)
+        other_count = self._counts[images] - own_mask.sum(1)
 
         own_sums = matmul((self._down[index] * own_mask[..., None]).mT, self._across[index])
         kernel_sums = self._everyone.index_select(0, images).sub_(own_sums).clamp_(min=0)
-        samples = self._mix(kernel_sums, other_count[:, None, None], self._sampled_center[0])
+        samples = self._mix(kernel_sums, other_count[:, None, None], self._center_on_lattice)
 
-        targets = self._points[index]
-        peaks = self._peaks[images]
-        is_own = torch.zeros_like(peaks).scatter_add_(1, own, own_mask.to(peaks.dtype))
-        exponents = _squared_distances(targets, self._points[images]) * (-0.5 / self._sigma_px**2)
-        kernels = exponents.clamp_(min=_LEAST_EXPONENT).exp_()
-        kernel_sums = (kernels * (peaks * (1 - is_own))[:, None]).sum(-1)
-        values = self._mix(kernel_sums, other_count[:, None], read_center(self._center, targets))
+        values = self._mix(self._others_at_points[index], other_count[:, None], self._center_at_points[index])
         return samples.flatten(1), values
 
     def _mix(self, kernel_sums: Tensor, counts: Tensor, center: Tensor) -> Tensor:

@@ -156,14 +156,15 @@ class Baselines:
 
     def human_maps_of(self, batch: ImageBatch) -> HumanMaps:
         """The `human` model on a batch of images."""
-        points, mask, _ = batch.fixations
-        return HumanMaps(self.humans[batch.kind.fold], points, mask, batch.center, self.lattice(batch.kind))
+        points, mask, rows = batch.fixations
+        settings, observers = self.humans[batch.kind.fold], self.fixations.observers[rows]
+        return HumanMaps(settings, points, observers, mask, batch.center, self.lattice(batch.kind))
 
     def predict_trials(self, batch: ImageBatch, maps: HumanMaps) -> Iterator[HumanTrials]:
         """Every trial of a batch as the other observers predict it, some at a time."""
         rows, columns = maps.lattice.shape
-        pairs = self.fixations.longest_trial * batch.fixations.mask.shape[1]
-        at_most = piece_length(batch.center, 16 * rows * columns + 4 * pairs)
+        profiles = self.fixations.longest_trial * (rows + columns)
+        at_most = piece_length(batch.center, 16 * rows * columns + 8 * profiles)
         first_rows = batch.fixations.rows[:, :1]
         for trials in self.fixations.of_trials(batch.images, at_most):
             own = trials.fixations.rows - first_rows[trials.images]

@@ -29,7 +29,8 @@ def test_each_observer_is_predicted_from_the_others_only():
     points, observers = torch.rand(12, 2) * 30, torch.tensor([0] * 5 + [2] * 3 + [7] * 4)
     center, pixels = center_density(UNIFORM, (30, 40)), np.indices((30, 40))[::-1].transpose(1, 2, 0) + 0.5
     every_pixel = Lattice((30, 40), (30, 40))
-    maps = HumanMaps(OtherObservers(0.1, 0.2), points[None], torch.ones(1, 12, dtype=bool), center, every_pixel)
+    mask = torch.ones(1, 12, dtype=bool)
+    maps = HumanMaps(OtherObservers(0.1, 0.2), points[None], observers[None], mask, center, every_pixel)
     for observer in (0, 2, 7):
         own = (observers == observer).nonzero().T
         samples, values = maps.leave_one_out(torch.tensor([0]), own, own >= 0)
