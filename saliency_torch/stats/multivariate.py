@@ -64,8 +64,10 @@ def manova(values: np.ndarray, alpha: float = 0.05, seed: int = 0) -> Manova:
 
     def unexplained(means: np.ndarray) -> np.ndarray:
         """1 / (1 + e) for each eigenvalue e of W⁻¹B, rising."""
-        shares = 1 - blocks * np.linalg.eigvalsh(means @ means.swapaxes(-1, -2))[..., ::-1]
-        return shares[..., : min(variables, groups - 1)].clip(1e-12, 1)
+        # The two products have the same eigenvalues but for zeros, so the smaller one serves.
+        between = means @ means.T if groups < variables else means.T @ means
+        shares = 1 - blocks * np.linalg.eigvalsh(between)[::-1]
+        return shares[: min(variables, groups - 1)].clip(1e-12, 1)
 
     means = white.mean(1)
     lambdas = unexplained(means)[::-1].cumprod()[::-1]

@@ -67,9 +67,11 @@ class _RawFeatures:
                 layer = DeepFeatures(layer)
             self.layers.append(layer)
             self.notices += notices
-            # The backbone's features are cached, and not the readout's, so that every split shares them.
-            is_deep = isinstance(layer, DeepFeatures)
-            requests.append(Request(layer.deep.features, None) if is_deep else Request(layer, cells))
+            if isinstance(layer, DeepFeatures):
+                # The backbone's features are cached, and not the readout's, so that every split shares them.
+                requests.append(Request(layer.deep.features, None))
+            else:
+                requests.append(Request(layer, cells))
         self._readers = workspace.readers(requests, dataset.stimuli)
         self._stimuli = dataset.stimuli
         self._cells = cells

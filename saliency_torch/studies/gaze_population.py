@@ -22,7 +22,11 @@ CALIBRATIONS = (1, 5, 10, 50)
 FOLDS = 16
 """Observers are left out of the population in this many folds, so one at a time where there are no more."""
 
+_MODELS = ("geometry_only", "generic", *(f"personal_{n}" for n in CALIBRATIONS), "personal_all", "swapped_10")
 _ROUGH_IMAGES = 24
+
+_Calibrations = dict[str, list[np.ndarray]]
+"""The saccades that each of an observer's models is adapted on, in each repeat."""
 
 
 class _Observer:
@@ -63,7 +67,7 @@ def _collect(
 def _deal(people: list[int], seed: int) -> list[list[int]]:
     """Seeded folds of observers."""
     order = np.random.default_rng([seed, 1]).permutation(people)
-    return sorted(sorted(fold.tolist()) for fold in np.array_split(order, min(FOLDS, len(people))))
+    return [fold.tolist() for fold in np.array_split(order, min(FOLDS, len(people)))]
 
 
 class Adapted(NamedTuple):
@@ -108,11 +112,13 @@ class Population:
                 saccade_folds[self._observers[who].rows] = number
         generic = self._vague.modes_without(self._choices, saccade_folds, self.belief.mean)
         geometry = self._geometry_only(saccade_folds)
+        calibrations = {who: self._draw_calibrations(who, repeats) for who in self._observers}
 
         fits: dict[int, Adapted] = {}
         for number, fold in self._workspace.track(enumerate(self._folds), len(self._folds), "adapting", "fold"):
             spread = population_spread([belief for who, belief in self._alone.items() if who not in fold])
-            fits |= self._adapt_fold(fold, Belief(generic[number], spread), geometry[number], repeats)
+            prior = Belief(generic[number], spread)
+            fits |= self._adapt_fold({who: calibrations[who] for who in fold}, prior, geometry[number])
         return {who: fits[who] for who in self._observers}
 
     def _geometry_only(self, saccade_folds: np.ndarray) -> Tensor:
@@ -123,27 +129,23 @@ class Population:
         modes = vague.modes_without(self._choices, saccade_folds, pooled)
         return F.pad(modes, (0, len(self.belief.mean) - terms))
 
-    def _draw_calibrations(self, who: int, repeats: int) -> dict[str, list[np.ndarray]]:
-        """The saccades that each of an observer's models is adapted on, in each repeat."""
+    def _draw_calibrations(self, who: int, repeats: int) -> _Calibrations:
         own, rng = self._observers[who], self._rng
         draws = {f"personal_{n}": [own.draw(n, rng) for _ in range(repeats)] for n in CALIBRATIONS}
         strangers = rng.permutation([other for other in self._observers if other != who])[:repeats]
         return draws | {"swapped_10": [self._observers[stranger].draw(10, rng) for stranger in strangers]}
 
-    def _adapt_fold(self, fold: list[int], prior: Belief, geometry: Tensor, repeats: int) -> dict[int, Adapted]:
-        calibrations = [self._draw_calibrations(who, repeats) for who in fold]
-        subsets = [rows for by_model in calibrations for draws in by_model.values() for rows in draws]
+    def _adapt_fold(self, fold: dict[int, _Calibrations], prior: Belief, geometry: Tensor) -> dict[int, Adapted]:
+        subsets = [rows for by_model in fold.values() for draws in by_model.values() for rows in draws]
         calibrated = iter(prior.update_each(self._choices, subsets))
         posteriors = prior.update_each(self._choices, [self._observers[who].rows for who in fold])
         fits = {}
-        for who, by_model, posterior in zip(fold, calibrations, posteriors, strict=True):
-            weights = {"geometry_only": geometry[None], "generic": prior.mean[None]}
-            for name, draws in by_model.items():
-                weights[name] = torch.stack([next(calibrated).mean for _ in draws])
-            swapped = weights.pop("swapped_10")
-            fits[who] = Adapted(
-                prior, posterior, weights | {"personal_all": posterior.mean[None], "swapped_10": swapped}
-            )
+        for (who, by_model), posterior in zip(fold.items(), posteriors, strict=True):
+            weights = {name: torch.stack([next(calibrated).mean for _ in draws]) for name, draws in by_model.items()}
+            weights["geometry_only"] = geometry[None]
+            weights["generic"] = prior.mean[None]
+            weights["personal_all"] = posterior.mean[None]
+            fits[who] = Adapted(prior, posterior, {name: weights[name] for name in _MODELS})
         return fits
 
     def reliability(self) -> np.ndarray:
