@@ -23,8 +23,8 @@ from benchmarks.commands import time_commands
 from benchmarks.metric_cases import metric_cases
 from benchmarks.timing import ceilings, machine, measure
 from saliency_torch.data.paths import find_images
+from saliency_torch.runtime.devices import choose_device
 from saliency_torch.runtime.images import to_images
-from saliency_torch.runtime.workspace import choose_device
 
 
 def _batches(folder: str | None, size: tuple[int, int], batch: int, device: torch.device) -> list[torch.Tensor]:

@@ -8,8 +8,10 @@ import os
 import random
 import re
 import sys
+import traceback
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +26,25 @@ from omegaconf.errors import OmegaConfBaseException
 
 _GROUPS = ("experiment", "data", "model", "fit")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
-_EXPECTED = (ValueError, OSError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
+_EXPECTED = (ValueError, OSError, MemoryError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
 
 _SHOW_TRACEBACK = os.environ.get("HYDRA_FULL_ERROR") == "1"
 
+_OWN_GPUS = "SALIENCY_TORCH_VISIBLE_DEVICES"
+"""Takes the command's CUDA_VISIBLE_DEVICES to its jobs."""
+
 log = logging.getLogger("saliency_torch")
+
+
+class JobFailed(ValueError):
+    """What a sweep keeps of a job's error. The error itself would keep the job's tensors alive."""
+
+    def __init__(self, message: str, sweep: Path) -> None:
+        super().__init__(message, sweep)
+        self.message, self.sweep = message, sweep
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def _is_sweep() -> bool:
@@ -93,16 +109,41 @@ def _folder(config: DictConfig) -> Path:
     return Path(runtime.sweep.dir).absolute()
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make a million objects that live to the end, and the garbage collector would go over them in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _start(config: DictConfig) -> tuple[Any, Future[Any]]:
+    """Import the experiment's function, while another thread starts the device."""
+    with _without_collection():
+        from saliency_torch.runtime.devices import start_device
+
+        with ThreadPoolExecutor(1) as pool:
+            device = pool.submit(start_device, config.device, HydraConfig.get().job.num if _is_sweep() else 0)
+            experiment = hydra.utils.get_object(config.experiment._target_)
+        if not gc.get_freeze_count():
+            gc.freeze()
+    return experiment, device
+
+
 def _run(config: DictConfig) -> float | None:
+    experiment, device = _start(config)
+
     import numpy as np
     import platformdirs
     import torch
 
     from saliency_torch.layers.base import require, require_count
-    from saliency_torch.runtime.workspace import Workspace, choose_device
+    from saliency_torch.runtime.workspace import Workspace
     from saliency_torch.studies.record import recorded_run
 
-    needs = inspect.signature(hydra.utils.get_object(config.experiment._target_)).parameters
+    needs = inspect.signature(experiment).parameters
     groups = [group for group in _GROUPS if group == "experiment" or {"data": "dataset"}.get(group, group) in needs]
     for override in HydraConfig.get().overrides.task:
         if (group := override.lstrip("+").split("=")[0].split(".")[0]) in _GROUPS and group not in groups:
@@ -115,8 +156,7 @@ def _run(config: DictConfig) -> float | None:
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(require_count("seed", config.seed, 0))
         cache = platformdirs.user_cache_path("saliency_torch") if config.cache == "auto" else config.cache or None
-        device = choose_device(config.device, HydraConfig.get().job.num if _is_sweep() else 0)
-        available = {"workspace": Workspace(device, cache, config.progress), "seed": config.seed, "out": out}
+        available = {"workspace": Workspace(device.result(), cache, config.progress), "seed": config.seed, "out": out}
         available |= {group: _build(config, group) for group in ("model", "fit") if group in groups}
         if "data" in groups:
             available["dataset"] = _build(config, "data", workspace=available["workspace"])
@@ -151,23 +191,69 @@ def _quote_if_needed(argument: str) -> str:
     return argument
 
 
+def _show_gpus() -> None:
+    """submitit's local executor hides every GPU from a job that reserved none. Show it those of the command."""
+    if os.environ.get("SUBMITIT_EXECUTOR") == "local" and os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        del os.environ["CUDA_VISIBLE_DEVICES"]
+        if _OWN_GPUS in os.environ:
+            os.environ["CUDA_VISIBLE_DEVICES"] = os.environ[_OWN_GPUS]
+
+
+def _run_within_memory(config: DictConfig) -> float | None:
+    """`_run`, with torch's failures to allocate as one message."""
+    try:
+        return _run(config)
+    except (RuntimeError, MemoryError) as error:
+        from saliency_torch.runtime.devices import is_out_of_memory
+
+        if not is_out_of_memory(error) or (type(error) is MemoryError and str(error)):
+            raise
+        detail = str(error).partition("\n")[0] or "an allocation failed"
+        raise MemoryError(f"Out of memory ({detail}). Free some, or reduce the images.") from error
+
+
+def _run_in_sweep(config: DictConfig) -> float | None:
+    number = HydraConfig.get().job.num
+    try:
+        score = _run_within_memory(config)
+    except Exception as error:
+        is_clear = isinstance(error, _EXPECTED) and not _SHOW_TRACEBACK
+        log.error("Job %s failed: %s", number, str(error) if is_clear else traceback.format_exc())
+        message = f"Job {number} failed: {error}"
+    else:
+        _free_memory()
+        return score
+    _free_memory()  # Past the handler, the error no longer holds the job's frames.
+    raise JobFailed(message, Path(HydraConfig.get().sweep.dir).absolute())
+
+
+def _free_memory() -> None:
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+
+
 @hydra.main("pkg://saliency_torch.conf", "config", version_base="1.3")
 def job(config: DictConfig) -> float | None:
     """Run one experiment, and return its headline score to Hydra's sweepers."""
     if str(Path.cwd()) not in sys.path:  # A user's own model may be in the folder where the command is run.
         sys.path.append(str(Path.cwd()))
+    _show_gpus()
+    if _is_sweep():
+        return _run_in_sweep(config)
     try:
-        return _run(config)
+        return _run_within_memory(config)
     except _EXPECTED as error:
-        if _is_sweep():  # Hydra reports only a sweep's first failure.
-            log.error("Job %s failed: %s", HydraConfig.get().job.num, error)
-        elif not _SHOW_TRACEBACK:
+        if not _SHOW_TRACEBACK:
             sys.exit(_message(error))
         raise
-    finally:
-        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-            gc.collect()
-            torch.cuda.empty_cache()
+
+
+def _failures(first: JobFailed) -> str:
+    """Hydra raises only a sweep's first failure, and a cluster's jobs print to files. Their records have the rest."""
+    from saliency_torch.studies.record import failed_runs
+
+    return "\n".join([_message(first), *(f"{folder}: {status}" for folder, status in failed_runs(first.sweep))])
 
 
 def main() -> None:
@@ -177,8 +263,12 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Page faults are half of the time on large images.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        os.environ[_OWN_GPUS] = os.environ["CUDA_VISIBLE_DEVICES"]
     try:
         job()
+    except JobFailed as error:
+        sys.exit(_failures(error))
     except _EXPECTED as error:
         if _SHOW_TRACEBACK:
             raise

@@ -1,11 +1,12 @@
 """Writing files so that a reader sees all of one or nothing, and the file format of fitted models."""
 
 import contextlib
+import filecmp
 import itertools
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,20 +18,29 @@ MODEL_FORMAT = 1
 PathLike = str | os.PathLike[str]
 
 
+def _create(path: Path) -> BinaryIO:
+    try:
+        return path.open("wb")
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("wb")
+
+
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write to a hidden file beside `path`, and rename it when it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def atomic_write(path: Path, install: Callable[[Path, Path], object] = os.replace) -> Iterator[BinaryIO]:
+    """Write to a hidden file beside `path`, and `install` it as `path` when it is complete."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
+        with _create(partial) as file:
             yield file
-        partial.replace(path)
-    except OSError as error:
+        install(partial, path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        if not isinstance(error, OSError):
+            raise
         reason = os.strerror(error.errno) if error.errno else str(error)
         raise OSError(f"{path} could not be written: {reason}. Mend that and run again to resume.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -67,11 +77,22 @@ def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, T
     return record["settings"], tensors
 
 
-def write_result(path: Path, content: bytes) -> None:
-    """`write_bytes`, but a different file that is already there is kept beside it as `NAME.old1` and so on."""
+def _replace_and_keep(new: Path, path: Path) -> None:
     if path.is_file():
-        if path.read_bytes() == content:
+        if filecmp.cmp(new, path, shallow=False):
+            new.unlink()
             return
         names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
         write_bytes(next(name for name in names if not name.exists()), path.read_bytes())
-    write_bytes(path, content)
+    new.replace(path)
+
+
+def result_file(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    """`atomic_write`, but a different file that is already there is kept beside it as `NAME.old1` and so on."""
+    return atomic_write(path, _replace_and_keep)
+
+
+def write_result(path: Path, content: bytes) -> None:
+    """Write `content` as a `result_file`."""
+    with result_file(path) as file:
+        file.write(content)

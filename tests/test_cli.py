@@ -179,6 +179,50 @@ def test_your_own_module_joins_in_and_a_job_returns_its_score(run, tmp_path):
     assert float(text.split("returned ")[1].split()[0]) == pytest.approx(scores.value.mean(), abs=1e-5)
 
 
+FAULTY = """
+import os, weakref, torch
+made = []
+class Faulty(torch.nn.Module):
+    def __init__(self, fault):
+        super().__init__()
+        self.fault = fault
+    def forward(self, images):
+        alive = sum(reference() is not None for reference in made)
+        made.append(weakref.ref(scratch := torch.ones(9)))
+        if self.fault == "memory":
+            torch.empty(2**60, dtype=torch.uint8)
+        raise KeyError(f"{self.fault}: {alive} alive, GPUs {os.environ.get('CUDA_VISIBLE_DEVICES')}", scratch)
+"""
+FAULTY_MAPS = ["experiment=maps", "data.images=2", "device=cpu", "model=custom", "model._target_=faulty.Faulty"]
+
+
+def failing_sweep(folder, *arguments, gpus=None):
+    (folder / "faulty.py").write_text(FAULTY)
+    environment = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    environment |= {"CUDA_VISIBLE_DEVICES": gpus} if gpus else {}
+    command = [*COMMAND, "-m", *FAULTY_MAPS, *arguments]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1
+    return done.stderr
+
+
+def test_failed_jobs_free_their_tensors_and_are_all_named(tmp_path):
+    text = failing_sweep(tmp_path, "+model.fault=first,memory,last")
+    assert "first: 0 alive" in text
+    assert "faulty runs out of memory on cpu, even with one image" in text
+    assert "last: 0 alive" in text
+
+
+@pytest.mark.parametrize(("gpus", "faults"), [("2,3", "first,last"), (None, "last")])
+def test_local_submitit_jobs_see_the_commands_gpus(tmp_path, gpus, faults):
+    text = failing_sweep(tmp_path, "launcher=submitit_local", f"+model.fault={faults}", gpus=gpus)
+    assert f"last: 0 alive, GPUs {gpus}" in text
+
+
+def test_pytest_benchmark_cannot_stop_the_tests(pytestconfig):
+    assert pytestconfig.pluginmanager.is_blocked("benchmark")
+
+
 def test_the_wheel_holds_everything_and_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(

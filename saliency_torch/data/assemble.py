@@ -8,27 +8,18 @@ import pandas as pd
 from saliency_torch.data.dataset import FIXATION_COLUMNS, Log
 from saliency_torch.data.paths import NameIndex, some_of
 from saliency_torch.data.screen import Screen, misfit
-from saliency_torch.runtime.images import Stimulus, UnreadableImage, in_threads
+from saliency_torch.runtime.images import Stimulus, readable
 
 _CROSS_RADIUS = 0.04
 """How near to one spot, as a share of the image's sides, most trials must start for it to be a cross."""
 
 
 def keep_readable(stimuli: list[Stimulus], log: Log) -> list[Stimulus]:
-    """The images that decode. The others are named in the log."""
-
-    def problem(stimulus: Stimulus) -> str | None:
-        try:
-            _ = stimulus.size
-        except UnreadableImage as error:
-            return str(error)
-        return None
-
-    problems = list(in_threads(problem, stimuli))
-    log.unreadable += [text for text in problems if text]
-    if all(problems) and stimuli:
-        raise ValueError(f"No image could be read. {problems[0]}")
-    return [stimulus for stimulus, text in zip(stimuli, problems, strict=True) if not text]
+    """The images whose files are whole. The others are named in the log."""
+    whole = list(readable(stimuli, log.unreadable))
+    if stimuli and not whole:
+        raise ValueError(f"No image could be read. {log.unreadable[0]}")
+    return whole
 
 
 def _drop(rows: pd.DataFrame, unwanted: np.ndarray | pd.Series, reason: str, log: Log) -> pd.DataFrame:
@@ -80,11 +71,11 @@ def assemble(
     if rows.empty:
         raise ValueError(f"{source} holds no fixation with a position and an image.")
     rows = _match_images(rows, stimuli, source, log)
-    readable = set(keep_readable([stimuli[i] for i in np.unique(rows.image)], log))
-    usable = np.array([stimulus in readable for stimulus in stimuli])
+    whole = set(keep_readable([stimuli[i] for i in np.unique(rows.image)], log))
+    usable = np.array([stimulus in whole for stimulus in stimuli])
     rows = _drop(rows, ~usable[rows.image], "Fixations on unreadable images", log)
 
-    extents = np.array([s.size[::-1] if s in readable else (1, 1) for s in stimuli])
+    extents = np.array([s.size[::-1] if s in whole else (1, 1) for s in stimuli])
     for stimulus, zoom in zip(stimuli, screen.zoom(extents), strict=True):
         stimulus.zoom = float(np.sqrt(zoom.prod()))
     points = screen.to_image(rows[["x", "y"]].to_numpy(float), extents[rows.image])

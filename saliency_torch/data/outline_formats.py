@@ -16,7 +16,7 @@ from saliency_torch.data.dataset import Log, Outline
 from saliency_torch.data.tables import read_text
 from saliency_torch.ops.raster import Shape, label_runs
 from saliency_torch.ops.resample import Size
-from saliency_torch.runtime.images import MAX_PIXELS, open_image
+from saliency_torch.runtime.decoding import MAX_PIXELS, open_image
 
 MAX_LABELS = 10_000
 MAX_NESTING = 200

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from saliency_torch.layers.base import Layer, require, require_count
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.convolution import keep_float32
 from saliency_torch.ops.resample import resize, size_of
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
@@ -67,6 +68,7 @@ class Backbone(Layer):
         super().__init__()
         self.name, self.patches = str(name), require_count("patches", patches)
         self.network = _load(self.name)
+        keep_float32(self.network)
         config = self.network.config
         require(hasattr(config, "patch_size") and hasattr(config, "hidden_size"), "a vision transformer", name)
         self.channels = len(_DEPTHS) * config.hidden_size

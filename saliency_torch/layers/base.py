@@ -41,9 +41,6 @@ class Layer(nn.Module):
     Subclasses keep each constructor argument in an attribute of the same name.
     """
 
-    version: ClassVar[int] = 1
-    """Part of the feature cache's key: raise it when the layer's output changes."""
-
     scratch_bytes_per_pixel: ClassVar[int] = 32
 
     def settings(self) -> dict[str, Any]:

@@ -22,10 +22,15 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("deep_readout.safetensors")
 _SAME_IMAGE_BITS = 32
 
 
+def fingerprints(images: Tensor) -> list[str]:
+    """256 bits of each `(3, H, W)` image's coarse gradients, which survive resizing and recompression."""
+    brightness = resize(luma(images.float())[:, 0], (16, 17), "linear")
+    return [np.packbits(bits).tobytes().hex() for bits in (brightness.diff() > 1e-3).cpu().numpy()]
+
+
 def fingerprint(image: Tensor) -> str:
-    """256 bits of a `(3, H, W)` image's coarse gradients, which survive resizing and recompression."""
-    brightness = resize(luma(image[None].float())[0, 0], (16, 17), "linear")
-    return np.packbits((brightness.diff() > 1e-3).cpu().numpy()).tobytes().hex()
+    """`fingerprints` for one image."""
+    return fingerprints(image[None])[0]
 
 
 def to_size(log_density: Tensor, size: Size) -> Tensor:

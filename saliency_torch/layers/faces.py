@@ -1,14 +1,17 @@
 """A map of faces."""
 
 import functools
+import threading
 from pathlib import Path
 from typing import Any
 
+import cachetools
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, check_images, require, require_count
+from saliency_torch.ops.convolution import keep_float32
 from saliency_torch.ops.maps import fit_size, gaussians, value_range
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import at_least_float32, no_autocast
@@ -18,35 +21,47 @@ _WEIGHTS_URL = "https://github.com/kornia/data/raw/main/yunet_final.pth"
 _SMALLEST_INPUT = 64
 
 
-@functools.cache
+def detector_weights() -> Path:
+    """The file that the detector's weights are downloaded to."""
+    return Path(torch.hub.get_dir(), "checkpoints", "yunet_final.pth")
+
+
+def _layout(device: torch.device) -> torch.memory_format:
+    """The order in memory that suits the device's convolutions."""
+    return torch.channels_last if device.type == "cpu" else torch.contiguous_format
+
+
+@cachetools.cached({}, condition=threading.Condition())
 def _detector(device: torch.device) -> Any:
     from kornia.contrib import FaceDetector
 
     try:
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-            return FaceDetector().eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            detector = FaceDetector().eval()
     except (OSError, RuntimeError) as error:
-        place = Path(torch.hub.get_dir(), "checkpoints", "yunet_final.pth")
         raise FileNotFoundError(
-            f"The face detector's weights could not be loaded or downloaded. Save {_WEIGHTS_URL} as {place}, "
-            "or give the faces' boxes."
+            f"The face detector's weights could not be loaded or downloaded. Save {_WEIGHTS_URL} as "
+            f"{detector_weights()}, or give the faces' boxes."
         ) from error
+    keep_float32(detector)
+    with torch.inference_mode(False):
+        return detector.to(device, memory_format=_layout(device))  # type: ignore[call-overload]
 
 
 @functools.lru_cache(maxsize=16)
 def _anchors(size: Size, device: torch.device) -> Tensor:
-    """kornia's own decoding builds these in a Python loop for every image, which outlasts the network."""
+    """On the CPU. kornia's own decoding builds these in a Python loop for every image, which outlasts the network."""
     from kornia.models.yunet.processors import PriorBox
 
     detector = _detector(device)
-    return PriorBox(detector.min_sizes, detector.steps, detector.clip, size)().to(device)
+    return PriorBox(detector.min_sizes, detector.steps, detector.clip, size)()
 
 
 class FaceMap(Layer):
     """A Gaussian of height 1 on each face. It has no gradient in the image.
 
     Faces come from kornia's YuNet detector, whose weights are downloaded on first use, or from
-    boxes that you give. Detection waits for the GPU.
+    boxes that you give. Detection waits for the GPU twice a batch.
 
     Args:
         threshold: the confidence that a face needs. kornia's default of 0.3 finds many false ones.
@@ -77,26 +92,31 @@ class FaceMap(Layer):
             pieces = images.split(piece_length(images, 96 * size[0] * size[1]))
             found = [boxes for piece in pieces for boxes in self._detect(resize(piece.float(), seen, "linear"))]
         boxes = torch.nn.utils.rnn.pad_sequence(found, batch_first=True) * (max(size) / max(seen))
-        return boxes.to(at_least_float32(images[:0]).dtype), boxes[..., 2] > boxes[..., 0]
+        boxes = boxes.to(images.device, at_least_float32(images[:0]).dtype, non_blocking=True)
+        return boxes, boxes[..., 2] > boxes[..., 0]
 
     def _detect(self, images: Tensor) -> list[Tensor]:
+        """Each image's boxes `(N, 4)`, on the CPU."""
         from kornia.models.yunet.processors import decode
 
         detector = _detector(images.device)
         below, right = (max(0, _SMALLEST_INPUT - side) for side in size_of(images))
         pixels = F.pad(detector.preprocess(images.expand(-1, 3, -1, -1)) * 255, (0, right, 0, below))
         height, width = size_of(pixels)
-        output = detector.model(pixels.contiguous(memory_format=torch.channels_last))
+        output = detector.model(pixels.contiguous(memory_format=_layout(images.device)))
         confidence = (output["conf"][..., 1] * output["iou"][..., 0].clamp(0, 1)).sqrt()
         confidence *= value_range(images).amax((1, 2)) > 1e-4  # The network sees a face in a black image.
-        anchors, scale = _anchors((height, width), images.device), images.new_tensor([width, height] * 2)
         # The few candidates go to the host together, since suppression is a loop over them.
         image, anchor = (confidence > self.threshold).nonzero(as_tuple=True)
-        boxes = (decode(output["loc"][image, anchor], anchors[anchor], detector.variance)[:, :4] * scale).cpu()
+        columns = [image[:, None], anchor[:, None], confidence[image, anchor, None], output["loc"][image, anchor]]
+        candidates = torch.cat(columns, 1).cpu()
+        image, anchor = candidates[:, :2].long().unbind(1)
+        anchors = _anchors((height, width), images.device)[anchor]
+        boxes = decode(candidates[:, 3:], anchors, detector.variance)[:, :4] * torch.tensor([width, height] * 2)
         counts = image.bincount(minlength=len(images)).tolist()
         return [
-            own[detector.nms(own, scores, detector.nms_threshold).long()].to(images.device)
-            for own, scores in zip(boxes.split(counts), confidence[image, anchor].cpu().split(counts), strict=True)
+            own[detector.nms(own, scores, detector.nms_threshold).long()] if len(own) > 1 else own
+            for own, scores in zip(boxes.split(counts), candidates[:, 2].split(counts), strict=True)
         ]
 
     def forward(self, images: Tensor, boxes: Tensor | None = None, mask: Tensor | None = None) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from saliency_torch.ops.convolution import Float32Conv2d
 from saliency_torch.ops.resample import blur, resize, size_of
 
 _BLUR = 0.01
@@ -31,11 +32,13 @@ class Readout(nn.Module):
             self.first = nn.Linear(channels, hidden)
             self.blocks = nn.ModuleList(
                 nn.Sequential(
-                    nn.Conv2d(hidden, hidden, 5, padding=2, groups=hidden), nn.Conv2d(hidden, hidden, 1), nn.GELU()
+                    Float32Conv2d(hidden, hidden, 5, padding=2, groups=hidden),
+                    Float32Conv2d(hidden, hidden, 1),
+                    nn.GELU(),
                 )
                 for _ in range(blocks)
             )
-            self.last = nn.Conv2d(hidden, upsample**2, 1, bias=False)
+            self.last = Float32Conv2d(hidden, upsample**2, 1, bias=False)
         nn.init.zeros_(self.last.weight)
         self.center = nn.Parameter(torch.zeros(_CENTER_GRID, _CENTER_GRID))
 
@@ -49,12 +52,19 @@ class Readout(nn.Module):
         hidden = F.gelu(hidden).mT.unflatten(2, size_of(features))
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        # The gains let these few weights reach the range of a log-density at the common learning rate.
-        logits = 3 * F.pixel_shuffle(self.last(hidden), self.upsample)
-        size = size_of(logits)
-        density = (logits + 10 * resize(self.center, size)).flatten(1).softmax(1).view_as(logits)
-        log_density = log_normalise((blur(density, _BLUR * max(size)) + 1e-4 / (size[0] * size[1])).log())
-        return torch.cat([log_density, resize(hidden, size, "linear")], 1) if with_hidden else log_density
+        log_density = to_log_density(F.pixel_shuffle(self.last(hidden), self.upsample), self.center)
+        if not with_hidden:
+            return log_density
+        return torch.cat([log_density, resize(hidden, size_of(log_density), "linear")], 1)
+
+
+def to_log_density(outputs: Tensor, center: Tensor) -> Tensor:
+    """A readout's outputs `(B, 1, h, w)` and its coarse centre bias, one for all or one each, as a log-density."""
+    size = size_of(outputs)
+    # The gains let these few weights reach the range of a log-density at the common learning rate.
+    logits = 3 * outputs + 10 * resize(center, size)
+    density = logits.flatten(1).softmax(1).view_as(outputs)
+    return log_normalise((blur(density, _BLUR * max(size)) + 1e-4 / (size[0] * size[1])).log())
 
 
 def log_normalise(logits: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from saliency_torch.objects import Regions
+from saliency_torch.ops.color import luma
+from saliency_torch.ops.constants import constant
 from saliency_torch.ops.maps import fit_size, unit_range
 from saliency_torch.runtime.images import Stimulus
 
@@ -21,9 +24,9 @@ _THUMBNAIL_PX = 480
 
 @functools.cache
 def _heat() -> bytes:
-    import matplotlib
-
-    return matplotlib.colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes()
+    """The 256 colours of van der Walt and Smith's inferno scale (CC0), as matplotlib has them."""
+    with Image.open(Path(__file__).with_name("inferno.png")) as scale:
+        return scale.tobytes()
 
 
 def encode(picture: Image.Image, kind: str, **options: object) -> bytes:
@@ -32,9 +35,9 @@ def encode(picture: Image.Image, kind: str, **options: object) -> bytes:
     return buffer.getvalue()
 
 
-def to_bytes(maps: Tensor) -> np.ndarray:
-    """Each `(H, W)` plane over the range 0–255."""
-    return unit_range(maps.float(), 0).mul_(255).round_().to("cpu", torch.uint8).numpy()
+def to_levels(maps: Tensor) -> Tensor:
+    """Each `(H, W)` plane over the range 0–255, as uint8."""
+    return unit_range(maps.float(), 0).mul_(255).round_().byte()
 
 
 def overlay(photo: Image.Image, levels: Image.Image) -> Image.Image:
@@ -44,12 +47,31 @@ def overlay(photo: Image.Image, levels: Image.Image) -> Image.Image:
     return Image.blend(photo.convert("L").convert("RGB"), heat.convert("RGB"), 0.6)
 
 
+@constant
+def _overlay_colours() -> np.ndarray:
+    """The colour that `overlay` gives at 256 × grey + level: red, green, blue and padding as one integer."""
+    grey, level = np.indices((256, 256), np.uint8)
+    colours = overlay(Image.fromarray(grey), Image.fromarray(level)).convert("RGBX")
+    return np.array(colours).view(np.int32).ravel()
+
+
+def overlay_batch(images: Tensor, levels: Tensor) -> Tensor:
+    """`overlay` on the device: images `(B, 3, H, W)` and uint8 `(B, H, W)` to RGB and padding, `(B, H, W, 4)`."""
+    grey = luma(images)[:, 0].mul_(255).round_().clamp_(0, 255).int()
+    index = grey.mul_(256).add_(levels)
+    colours = _overlay_colours(images).index_select(0, index.flatten())
+    return colours.view(torch.uint8).view(*levels.shape, 4)
+
+
 def thumbnail(stimulus: Stimulus, map_: Tensor | None = None) -> Image.Image:
     """An image at the size that reports show, under a map of any size if one is given."""
     pixels = stimulus.pixels()
     photo = Image.fromarray(pixels if pixels.dtype == np.uint8 else np.uint8(pixels * 255))
     photo = photo.resize(fit_size(stimulus.size, _THUMBNAIL_PX)[::-1], Image.Resampling.BICUBIC)
-    return photo if map_ is None else overlay(photo, Image.fromarray(to_bytes(map_.reshape(map_.shape[-2:]))))
+    if map_ is None:
+        return photo
+    levels = to_levels(map_.reshape(map_.shape[-2:]))
+    return overlay(photo, Image.fromarray(levels.cpu().numpy()))
 
 
 def draw_fixations(picture: Image.Image, stimulus: Stimulus, rows: pd.DataFrame, paths: bool = False) -> Image.Image:

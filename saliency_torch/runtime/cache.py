@@ -1,65 +1,74 @@
-"""Arrays on disk, by everything that determines them."""
+"""Arrays on disk, each with a checksum."""
 
 import contextlib
 import hashlib
+import io
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
-from saliency_torch.layers.base import Layer
-from saliency_torch.storage import atomic_write, serialise
+from saliency_torch.storage import atomic_write
 
-FORMAT = 1
+FORMAT = 2
+
+_CHECKSUM_BYTES = 4
+_LONGEST_HEADER = 1024
 
 
-def layer_key(layer: object) -> str | None:
-    """A hash of a layer's class, version, settings and weights.
-
-    None for other modules: nothing tells when their code has changed, so they are not kept between runs.
-    """
-    if not isinstance(layer, Layer):
-        return None
-    parts = [
-        (type(module).__module__, type(module).__qualname__, module.version, module.extra_repr())
-        for module in layer.modules()
-        if isinstance(module, Layer)
-    ]
-    return hashlib.sha256(repr(parts).encode() + serialise(layer.state_dict())).hexdigest()
+def _checksum(path: Path, *parts: bytes | np.ndarray) -> bytes:
+    """It covers the file's name too, so that no entry passes for another."""
+    value = zlib.crc32(path.name.encode())
+    for part in parts:
+        value = zlib.crc32(memoryview(part), value)  # type: ignore[arg-type]
+    return value.to_bytes(_CHECKSUM_BYTES)
 
 
 class Cache:
     """A folder of `.npy` files that any number of processes can share. Any of them may be deleted."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder / f"features-v{FORMAT}"
+    def __init__(self, root: Path) -> None:
+        self.root, self.folder = root, root / f"features-v{FORMAT}"
 
     def path(self, *key: object) -> Path:
         """The file for a key of plain values."""
         name = hashlib.sha256(repr(key).encode()).hexdigest()
-        return self.folder / name[:2] / f"{name[2:]}.npy"
+        return self.folder / f"{name[:2]}/{name[2:]}.npy"
 
     @staticmethod
     def load(path: Path) -> np.ndarray | None:
-        """The array, or None if it is missing or cut short."""
+        """The array, or None if it is missing or damaged."""
         try:
-            array = np.load(path, allow_pickle=False)
-        except (OSError, ValueError, EOFError):
+            with path.open("rb", buffering=0) as file:
+                stored = np.fromfile(file, np.uint8)
+        except OSError:
             return None
+        content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+        if checksum.tobytes() != _checksum(path, content):
+            return None
+        header = io.BytesIO(content[:_LONGEST_HEADER].tobytes())
+        npy.read_magic(header)
+        shape, _, dtype = npy.read_array_header_1_0(header)
         with contextlib.suppress(OSError):
             os.utime(path)
-        return array
+        return content[header.tell() :].view(dtype).reshape(shape)
 
     @staticmethod
     def save(path: Path, array: np.ndarray) -> None:
         """Store an array."""
+        array = np.asarray(array, order="C")
+        header = io.BytesIO()
+        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(array))
+        values = array.reshape(-1).view(np.uint8)
         with atomic_write(path) as file:
-            np.save(file, array, allow_pickle=False)
+            file.writelines([header.getvalue(), values.data, _checksum(path, header.getvalue(), values)])
 
     def trim(self, limit_bytes: float) -> None:
-        """Delete the files used longest ago, down to a total size."""
+        """Delete the files used longest ago, of any format, down to a total size."""
         files = []
-        for path in self.folder.glob("??/*"):
+        for path in self.root.glob("features-v[0-9]/??/*"):
             with contextlib.suppress(FileNotFoundError):  # Another job is trimming too.
                 files.append((path.stat(), path))
         excess = sum(status.st_size for status, _ in files) - limit_bytes

@@ -1,69 +1,32 @@
-"""Reading images as they are seen: upright, in RGB, on white."""
+"""Images that are read when they are needed."""
 
-import functools
 import hashlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, TypeVar
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from saliency_torch.ops.resample import Size
+from saliency_torch.runtime import decoding
+from saliency_torch.runtime.decoding import UnreadableImage
+from saliency_torch.runtime.headers import Header, read_header
+from saliency_torch.runtime.threads import in_threads
 from saliency_torch.storage import PathLike
-
-MAX_PIXELS = 80_000_000
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
-
-class UnreadableImage(ValueError):
-    """A file that is named like an image but cannot be used as one."""
-
-
-def open_image(source: Path | BinaryIO) -> Image.Image:
-    """Decode a file and turn it upright."""
-    try:
-        with Image.open(source, formats=("JPEG", "PNG", "WEBP", "BMP", "TIFF")) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return image
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise UnreadableImage(f"{source} has more than the limit of {MAX_PIXELS:,} pixels. Reduce it.") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise UnreadableImage(f"{source} is not a readable image ({error}). Replace or remove it.") from error
-
-
-def read_pixels(path: Path) -> np.ndarray:
-    """`(H, W, 3)`: uint8, or float32 in 0–1 for deeper grey images."""
-    image = open_image(path)
-    if image.mode.startswith(("I", "F")):
-        grey = np.asarray(image).astype(np.float32) / (1 if image.mode == "F" else 65535)
-        if not (grey.min() >= 0 and grey.max() <= 1):
-            raise UnreadableImage(f"{path} has values beyond 16 bits or 0–1. Save it with 8 or 16 bits.")
-        return np.repeat(grey[..., None], 3, 2)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def to_images(pixels: Tensor) -> Tensor:
-    """`(B, H, W, 3)` as `read_pixels` gives them, to float `(B, 3, H, W)` in 0–1."""
+    """`(B, H, W, 3)` as `Stimulus.pixels` gives them, to float `(B, 3, H, W)` in 0–1."""
     images = pixels.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
     return images.div_(255) if pixels.dtype == torch.uint8 else images.contiguous()
 
 
 def read_image(path: PathLike) -> Tensor:
     """A JPEG, PNG, WebP, BMP or TIFF file as float `(1, 3, H, W)` in 0–1."""
-    return to_images(torch.from_numpy(read_pixels(Path(path)))[None])
+    pixels = Stimulus(str(path), Path(path)).pixels()
+    return to_images(torch.from_numpy(pixels)[None])
 
 
 @dataclass(eq=False)
@@ -81,33 +44,87 @@ class Stimulus:
     source: Path | np.ndarray
     zoom: float = 1.0
     faces: np.ndarray | None = None
+    _digest: str = field(default="", init=False, repr=False)
+    _header: Header | None = field(default=None, init=False, repr=False)
+    _header_digest: str = field(default="", init=False, repr=False)
+
+    def read(self) -> bytes | np.ndarray:
+        """The file's content, or the pixels that were given. `digest` is brought up to date with it."""
+        if isinstance(self.source, np.ndarray):
+            digest = hashlib.sha256(repr((self.source.shape, self.source.dtype)).encode())
+            digest.update(np.ascontiguousarray(self.source).data)
+            self._digest = digest.hexdigest()
+            return self.source
+        try:
+            with self.source.open("rb", buffering=0) as file:
+                content = file.read()
+        except OSError as error:
+            raise decoding.unreadable(self.source, error.strerror) from error
+        self._digest = hashlib.sha256(content).hexdigest()
+        return content
 
     def pixels(self) -> np.ndarray:
-        """See `read_pixels`."""
-        return read_pixels(self.source) if isinstance(self.source, Path) else self.source
+        """`(H, W, 3)`: uint8, or float32 in 0–1 for deeper grey images."""
+        content = self.read()
+        return content if isinstance(content, np.ndarray) else decoding.decode(content, self.source)
 
-    @functools.cached_property
-    def size(self) -> Size:
-        """Height and width. Asking decodes the whole file, and so proves that it is readable."""
-        return open_image(self.source).size[::-1] if isinstance(self.source, Path) else self.source.shape[:2]
+    def decode_into(self, content: bytes | np.ndarray, out: np.ndarray) -> None:
+        """Put the pixels of what `read` gave in the first three channels of `out`, `(H, W, 4)`."""
+        if isinstance(content, bytes):
+            is_plain = self.header.plain_jpeg and self._header_digest == self._digest
+            if is_plain and decoding.decode_jpeg_into(content, out):
+                return
+            content = decoding.decode(content, self.source)
+        if (content.shape[:2], content.dtype) != (self.size, self.header.dtype):
+            raise UnreadableImage(f"{self.name} has changed its size or depth since it was loaded. Load it again.")
+        for channel in range(3):  # NumPy is several times slower with three values at a time.
+            out[..., channel] = content[..., channel % content.shape[2]]
 
-    @functools.cached_property
-    def digest(self) -> str:
-        """A hash of the content."""
+    @property
+    def header(self) -> Header:
+        """Asking raises `UnreadableImage` unless the file is a whole image."""
         if isinstance(self.source, np.ndarray):
-            return hashlib.sha256(repr(self.source.shape).encode() + self.source.tobytes()).hexdigest()
-        with self.source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return Header((self.source.shape[0], self.source.shape[1]), self.source.dtype)
+        if self._header is None:
+            self._header = read_header(bytes(self.read()), self.source)
+            self._header_digest = self._digest
+        return self._header
+
+    @property
+    def size(self) -> Size:
+        """Height and width."""
+        return self.header.size
+
+    @property
+    def digest(self) -> str:
+        """A hash of the content, as it was last read."""
+        if not self._digest:
+            self.read()
+        return self._digest
 
 
-def in_threads(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
-    """`map`, in as many threads as torch has, and never far ahead of the consumer."""
-    threads = torch.get_num_threads()
-    pending: deque[Future[_Out]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def readable(stimuli: Iterable[Stimulus], unreadable: list[str] | None = None) -> Iterator[Stimulus]:
+    """The images with their headers read. Files that fail are named in `unreadable`, if it is given."""
+
+    def check(stimulus: Stimulus) -> Stimulus | UnreadableImage:
+        try:
+            _ = stimulus.header
+        except UnreadableImage as error:
+            return error
+        return stimulus
+
+    stimuli = list(stimuli)
+    unread = any(stimulus._header is None and isinstance(stimulus.source, Path) for stimulus in stimuli)
+    for outcome in in_threads(check, stimuli) if unread else stimuli:
+        if isinstance(outcome, Stimulus):
+            yield outcome
+        elif unreadable is None:
+            raise outcome
+        else:
+            unreadable.append(str(outcome))
+
+
+def order_by_size(stimuli: Sequence[Stimulus]) -> list[int]:
+    """The images' positions, with those of one size together, so that they make long batches."""
+    kinds = [(stimulus.size, stimulus.header.dtype.name) for stimulus in readable(stimuli)]
+    return sorted(range(len(stimuli)), key=kinds.__getitem__)

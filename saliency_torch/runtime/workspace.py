@@ -1,94 +1,40 @@
-"""Running layers over many images: decoding ahead, batching, and caching."""
+"""Where an experiment computes: its device, its cache, and passes over its images."""
 
-import itertools
-import re
 import shutil
 import tempfile
-import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from saliency_torch.layers.faces import FaceMap
-from saliency_torch.ops.maps import fit_size
-from saliency_torch.ops.resample import resize, size_of
-from saliency_torch.runtime.cache import Cache, layer_key
-from saliency_torch.runtime.images import Stimulus, UnreadableImage, in_threads, to_images
+from saliency_torch.runtime.cache import Cache
+from saliency_torch.runtime.devices import Download, start_device
+from saliency_torch.runtime.images import Stimulus, order_by_size, readable
+from saliency_torch.runtime.keys import environment, key_of, layer_key
+from saliency_torch.runtime.models import (
+    Model,
+    Request,
+    Runner,
+    are_finite,
+    lent_to,
+    model_name,
+    one_map,
+    require_finite,
+)
+from saliency_torch.runtime.pipeline import BATCH_PIXELS, Batch, Pipeline, Source, pixels_in, stored_dtype
+from saliency_torch.runtime.readers import Budget, Reader
+from saliency_torch.runtime.threads import on_cores
 from saliency_torch.storage import PathLike
 
+__all__ = ["Batch", "Model", "Reader", "Request", "Workspace", "model_name", "one_map"]
 
-class MapSource(Protocol):
-    """Stands in for a layer, with maps that are already made."""
-
-    path: PathLike
-
-    def read(self, stimulus: Stimulus) -> Tensor:
-        """The image's map, `(1, h, w)`."""
-
-
-Model = nn.Module | MapSource
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-
-class Request(NamedTuple):
-    """A model's output: at the image's size if `cells` is 0, at that longer side if positive, as it comes if None."""
-
-    model: Model
-    cells: int | None = 0
-
-
-class Batch(NamedTuple):
-    """A run of images of one size, with one `(B, C, h, w)` output for each request."""
-
-    positions: range
-    stimuli: list[Stimulus]
-    outputs: list[Tensor]
-    images: Tensor | None
-
-
-class Reader:
-    """One request's outputs, by the image's position."""
-
-    def __init__(self, outputs: list[Tensor]) -> None:
-        self._outputs = outputs
-
-    def __call__(self, position: int) -> Tensor:
-        """One image's output, `(C, h, w)`."""
-        return self._outputs[position]
-
-    def batch(self, positions: Sequence[int]) -> Tensor:
-        """The outputs `(B, C, h, w)` of images of one size."""
-        return torch.stack([self(position) for position in positions])
-
-
-_BATCH_PIXELS = {"cpu": 2_000_000, "cuda": 16_000_000}
-
-
-def choose_device(name: str | torch.device, job: int = 0) -> torch.device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`. The jobs of a sweep take the visible GPUs in turn."""
-    name = str(name)
-    kind, _, number = name.partition(":")
-    if name not in ("auto", "cpu", "cuda") and not (kind == "cuda" and number.isdecimal()):
-        raise ValueError(f"expected device to be auto, cpu, cuda or cuda:N, got {name!r}")
-    count = 0 if name == "cpu" else torch.cuda.device_count()
-    if kind == "cuda" and int(number or 0) >= count:
-        raise ValueError(f"device={name} was asked for, but torch finds {count or 'no'} GPUs. Use device=auto.")
-    return torch.device("cuda", int(number or job % count)) if count else torch.device("cpu")
-
-
-def model_name(model: Model) -> str:
-    """A model's class name in snake case, as in `scores.csv`."""
-    if not isinstance(model, nn.Module):
-        return Path(str(model.path)).resolve().name
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", type(model).__name__).lower()
-    return "deep" if words == "deep_saliency" else words
 
 
 class Workspace:
@@ -96,148 +42,135 @@ class Workspace:
 
     Args:
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
-        cache: a folder for features. Without one, they are kept only as long as this object.
+        cache: a folder for features. Without one, the costly ones are kept as long as this object.
         progress: show progress bars.
     """
 
     def __init__(
         self, device: str | torch.device = "auto", cache: PathLike | None = None, progress: bool = True
     ) -> None:
-        self.device, self.progress = choose_device(device), progress
-        self._scratch = tempfile.mkdtemp(prefix="saliency-torch-")
-        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
-        self.cache = Cache(Path(self._scratch if cache is None else str(cache)).expanduser())
-        self._temporary_keys: weakref.WeakKeyDictionary[nn.Module, str] = weakref.WeakKeyDictionary()
+        self.device, self.progress = start_device(device), progress
+        self._cache_lasts = cache is not None
+        if cache is None:
+            cache = tempfile.mkdtemp(prefix="saliency-torch-")
+            weakref.finalize(self, shutil.rmtree, cache, ignore_errors=True)
+        self.cache = Cache(Path(str(cache)).expanduser())
+        self._budget = Budget(self.device)
+        self._largest_image = 1
 
     def track(self, items: Iterable[_Item], total: int, label: str, unit: str = "image") -> Iterable[_Item]:
         """`items`, with a progress bar."""
         return tqdm(items, label, total, leave=False, disable=not self.progress, unit=unit, mininterval=0.5)
 
+    def track_batches(self, batches: Iterable[Batch], total: int, label: str) -> Iterator[Batch]:
+        """`batches`, with a progress bar that counts their `total` images."""
+        with tqdm(None, label, total, leave=False, disable=not self.progress, unit="image", mininterval=0.5) as bar:
+            for batch in batches:
+                yield batch
+                bar.update(len(batch.stimuli))
+
+    def _source(self, request: Request, store: bool | None) -> Source:
+        model, cells = request
+        key = layer_key(model)
+        if key is None or not isinstance(model, nn.Module):
+            return Source(Runner(request), key=None, stores=False)
+        is_classical = all(type(part).__module__.startswith("saliency_torch.") for part in model.modules())
+        runner = Runner(request, shared=is_classical and not [*model.parameters(), *model.buffers()])
+        if store is None:
+            # A GPU makes a classical layer's full-size map many times faster than a disk takes it.
+            pays = self._cache_lasts and (cells != 0 or self.device.type == "cpu")
+            store = pays or not runner.shared
+        if not store and not self._cache_lasts:
+            return Source(runner, key=None, stores=False)
+        return Source(runner, key_of(key, cells, environment(self.device)), store)
+
+    def stream(
+        self,
+        requests: Sequence[Request],
+        stimuli: Iterable[Stimulus],
+        images: bool = False,
+        unreadable: list[str] | None = None,
+        store: bool | None = None,
+    ) -> Iterator[Batch]:
+        """Every request's outputs, in order, in runs of one image size. Each image is decoded at most once.
+
+        Args:
+            images: give each batch its decoded images.
+            unreadable: files that fail are named here and left out. Without it they are an error.
+            store: whether new outputs go to the cache. By default, where that pays.
+        """
+        sources = [self._source(request, store) for request in requests]
+        for batch in Pipeline(sources, self.cache, self.device, images, unreadable).run(readable(stimuli, unreadable)):
+            self._largest_image = max(self._largest_image, pixels_in(batch.stimuli[:1]))
+            yield batch
+
     def batches(
         self, stimuli: Iterable[Stimulus], unreadable: list[str] | None = None
     ) -> Iterator[tuple[list[Stimulus], Tensor]]:
         """Runs of images of one size, on the device. Files that fail go to `unreadable`, if it is given."""
-        on_gpu = self.device.type == "cuda"
-        copying, computing = (
-            (torch.cuda.Stream(self.device), torch.cuda.current_stream(self.device)) if on_gpu else (None, None)
-        )
+        for batch in self.stream([], stimuli, images=True, unreadable=unreadable):
+            assert batch.images is not None
+            yield batch.stimuli, batch.images
 
-        def decode(stimulus: Stimulus) -> tuple[Stimulus, Tensor | None]:
-            try:
-                pixels = torch.from_numpy(stimulus.pixels())
-            except UnreadableImage as error:
-                if unreadable is None:
-                    raise
-                unreadable.append(str(error))
-                return stimulus, None
-            if computing is not None:
-                # Only this thread waits for the copy, and on its own stream, so the GPU goes on computing.
-                with torch.cuda.stream(copying):
-                    pixels = pixels.to(self.device)
-                pixels.record_stream(computing)
-            return stimulus, pixels
-
-        decoded = ((stimulus, pixels) for stimulus, pixels in in_threads(decode, stimuli) if pixels is not None)
-        for (shape, _), run in itertools.groupby(decoded, lambda item: (item[1].shape, item[1].dtype)):
-            length = min(64, max(1, _BATCH_PIXELS[self.device.type] // (shape[0] * shape[1])))
-            while batch := list(itertools.islice(run, length)):
-                yield [stimulus for stimulus, _ in batch], to_images(torch.stack([pixels for _, pixels in batch]))
-
-    @torch.no_grad()
-    def apply(self, model: Model, stimuli: Sequence[Stimulus], images: Tensor, cells: int | None = 0) -> Tensor:
-        """A model's output `(B, C, h, w)` for a batch.
-
-        It is resized to the image if `cells` is 0, to that longer side if positive, and not at all if None.
-        """
-        size = fit_size(size_of(images), cells) if cells else size_of(images)
-        if not isinstance(model, nn.Module):
-            maps = torch.stack([resize(model.read(s).to(self.device), size, "linear") for s in stimuli])
-        elif isinstance(model, FaceMap) and all(s.faces is not None for s in stimuli):
-            maps = model(images, nn.utils.rnn.pad_sequence([torch.as_tensor(s.faces) for s in stimuli], True))
-        else:
-            maps = model.to(self.device).eval()(images)
-        if not isinstance(maps, Tensor) or maps.ndim not in (3, 4) or len(maps) != len(images):
-            got = tuple(maps.shape) if isinstance(maps, Tensor) else type(maps).__name__
-            raise ValueError(f"expected {model_name(model)} to return maps of shape (B, 1, H, W), got {got}")
-        maps = (maps if maps.ndim == 4 else maps[:, None]).float()
-        if not (finite := maps.sum((1, 2, 3)).isfinite()).all():
-            raise ValueError(
-                f"{model_name(model)} gives NaN or infinity for {stimuli[int(finite.int().argmin())].name}."
-            )
-        return maps if cells is None else resize(maps, size, "linear")
-
-    def stream(self, requests: Sequence[Request], stimuli: Sequence[Stimulus], images: bool = False) -> Iterator[Batch]:
-        """Every request's outputs, in order, in runs of one image size. Each image is decoded at most once."""
-        start = 0
-        for run, decoded in self.batches(stimuli):
-            outputs = [self.apply(model, run, decoded, cells) for model, cells in requests]
-            yield Batch(range(start, start + len(run)), run, outputs, decoded if images else None)
-            start += len(run)
+    def hold(self) -> Reader:
+        """An empty `Reader`, for a study to fill."""
+        return self._budget.new_reader()
 
     def readers(self, requests: Sequence[Request], stimuli: Sequence[Stimulus]) -> list[Reader]:
         """One pass of `stream`, whose outputs are held for work that returns to them."""
-        held: list[list[Tensor]] = [[] for _ in requests]
-        for batch in self.stream(requests, stimuli):
-            for outputs, output in zip(held, batch.outputs, strict=True):
-                outputs.extend(output)
-        return [Reader(outputs) for outputs in held]
+        readers = [self.hold() for _ in requests]
+        order = order_by_size(stimuli)
+        batches = self.stream(requests, [stimuli[position] for position in order])
+        label = ", ".join(model_name(request.model) for request in requests)
+        for batch in self.track_batches(batches, len(stimuli), label):
+            positions = [order[index] for index in batch.positions]
+            for reader, request, output in zip(readers, requests, batch.outputs, strict=True):
+                reader.put(positions, output.to(stored_dtype(request.model)))
+        return readers
 
     def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        """`map`, in order and without gradients."""
-        return map(torch.no_grad()(function), items)
+        """`map`, in order and without gradients. On the CPU, several threads call `function` at once.
 
-    def _compute(self, model: Model, stimuli: Iterable[Stimulus], cells: int | None) -> Iterator[Tensor]:
-        for batch, images in self.batches(stimuli):
-            yield from self.apply(model, batch, images, cells).to(getattr(model, "cache_dtype", torch.float32))
+        An item that is not a `Batch` is taken to need the memory of the largest image so far, or of a full batch.
+        """
 
-    def _paths(self, model: nn.Module, stimuli: Sequence[Stimulus], cells: int | None) -> list[Path]:
-        key, cache = layer_key(model), self.cache
-        if key is None:
-            key, cache = self._temporary_keys.setdefault(model, uuid.uuid4().hex), Cache(Path(self._scratch))
-        boxes = (None if s.faces is None else s.faces.tolist() for s in stimuli)
-        return [cache.path(key, self.device.type, cells, s.digest, b) for s, b in zip(stimuli, boxes, strict=True)]
+        def work(item: _Item) -> _Result:
+            with torch.no_grad():
+                return function(item)
 
-    def _fetch(self, path: Path, fresh: Iterator[Tensor], may_be_stored: bool = True) -> Tensor:
-        if may_be_stored and (stored := self.cache.load(path)) is not None:
-            return torch.from_numpy(stored).to(self.device).float()
-        self.cache.save(path, (result := next(fresh)).cpu().numpy())
-        return result.float()
+        def pixels(item: _Item) -> int:
+            return pixels_in(item.stimuli) if isinstance(item, Batch) else max(self._largest_image, BATCH_PIXELS["cpu"])
+
+        return on_cores(work, items, pixels) if self.device.type == "cpu" else map(work, items)
+
+    def apply(self, model: Model, stimuli: Sequence[Stimulus], images: Tensor, cells: int | None = 0) -> Tensor:
+        """A model's output `(B, C, h, w)` for images that are already decoded. Unlike `stream`, it waits for a GPU."""
+        request = Request(model, cells)
+        with lent_to(self.device, model):
+            maps = Runner(request)(stimuli, images)
+        require_finite(Download(are_finite(maps)).array(), model, stimuli)
+        return maps
+
+    def remember(self, key: tuple[object, ...], compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """`compute()`, cached under a key of plain values or arrays. The package's code and the device count too."""
+        hashed = key_of(key, environment(self.device))
+        if hashed is None:
+            return compute()
+        path = self.cache.path(hashed)
+        if (array := self.cache.load(path)) is None:
+            self.cache.save(path, array := compute())
+        return array
 
     def features(self, model: Model, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Iterator[Tensor]:
-        """`apply` for each image in turn, `(C, h, w)`, from the cache where it is there."""
-        if not isinstance(model, nn.Module):
-            yield from self.track(self._compute(model, stimuli, cells), len(stimuli), "reading maps")
-            return
-        paths = self._paths(model, stimuli, cells)
-        missing = [not path.exists() for path in paths]
-        fresh = self._compute(model, itertools.compress(stimuli, missing), cells)
-        for i in self.track(range(len(paths)), len(paths), model_name(model)):
-            yield self._fetch(
-                paths[i], fresh if missing[i] else self._compute(model, [stimuli[i]], cells), not missing[i]
-            )
+        """One model's output for each image in turn, `(C, h, w)`."""
+        for batch in self.track_batches(self.stream([Request(model, cells)], stimuli), len(stimuli), model_name(model)):
+            yield from batch.outputs[0]
 
-    def reader(self, model: nn.Module, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Callable[[int], Tensor]:
-        """`features` by position, for work that returns to images in any order without holding them all."""
-        paths = self._paths(model, stimuli, cells)
-        for _ in self.features(model, [s for s, path in zip(stimuli, paths, strict=True) if not path.exists()], cells):
-            pass
-        return lambda i: self._fetch(paths[i], self._compute(model, [stimuli[i]], cells))
+    def reader(self, model: nn.Module, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Reader:
+        """`readers` for one model."""
+        return self.readers([Request(model, cells)], stimuli)[0]
 
     def maps(self, model: Model, stimuli: Sequence[Stimulus]) -> Iterator[Tensor]:
         """One map `(1, 1, H, W)` for each image."""
         for planes in self.features(model, stimuli):
             yield one_map(planes[None], model)
-
-    def remember(self, key: tuple[object, ...], compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """`compute()`, cached under a key of plain values."""
-        path = self.cache.path(self.device.type, *key)
-        if (array := self.cache.load(path)) is None:
-            self.cache.save(path, array := compute())
-        return array
-
-
-def one_map(maps: Tensor, model: Model) -> Tensor:
-    """Return `(B, C, H, W)` if C is 1."""
-    if maps.shape[1] != 1:
-        raise ValueError(f"expected {model_name(model)} to return one map an image, got {maps.shape[1]}")
-    return maps

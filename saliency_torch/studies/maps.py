@@ -1,34 +1,119 @@
 """Writing each image's map."""
 
 import contextlib
-import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
-from saliency_torch.data.assemble import keep_readable
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.paths import without_suffix
-from saliency_torch.layers import DeepSaliency, Layer
+from saliency_torch.layers import DeepSaliency
 from saliency_torch.layers.base import require, require_count
-from saliency_torch.ops.color import luma
-from saliency_torch.report.pictures import encode, overlay, to_bytes
-from saliency_torch.runtime.cache import layer_key
-from saliency_torch.runtime.images import Stimulus, in_threads
-from saliency_torch.runtime.workspace import Model, Workspace, one_map
-from saliency_torch.storage import PathLike, write_result
+from saliency_torch.report.encoding import grey_png, write_jpeg
+from saliency_torch.report.pictures import overlay_batch, to_levels
+from saliency_torch.runtime.decoding import UnreadableImage
+from saliency_torch.runtime.devices import Download
+from saliency_torch.runtime.images import Stimulus, order_by_size, readable
+from saliency_torch.runtime.keys import layer_key
+from saliency_torch.runtime.pipeline import pixels_in
+from saliency_torch.runtime.threads import ahead, in_threads
+from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
+from saliency_torch.storage import PathLike, result_file
 
 _TAG = "saliency_torch"
-_RUN_LENGTH_ENCODING = 3
+_SUFFIXES = {"maps": "png", "overlays": "jpg", "arrays": "npy"}
+
+_PIXELS_BEING_WRITTEN = 32_000_000
+
+
+class _Rendered(NamedTuple):
+    """An image's pictures by their kind, as arrays that are ready to encode."""
+
+    stimulus: Stimulus
+    pictures: dict[str, np.ndarray]
 
 
 def output_names(stimuli: Sequence[Stimulus]) -> dict[Stimulus, str]:
     """Each image's name less its extension; or with it, where two would otherwise collide."""
     uses = Counter(name.casefold() for s in stimuli for name in {s.name, without_suffix(s.name)})
     return {s: s.name if uses[without_suffix(s.name).casefold()] > 1 else without_suffix(s.name) for s in stimuli}
+
+
+class _Folder:
+    """The files of one model's maps."""
+
+    def __init__(self, out: PathLike, kinds: list[str], names: dict[Stimulus, str], model: Model) -> None:
+        self._folders = {kind: Path(out, kind) for kind in kinds}
+        self._names, self._key = names, layer_key(model)
+
+    def _path(self, kind: str, stimulus: Stimulus) -> Path:
+        return self._folders[kind] / f"{self._names[stimulus]}.{_SUFFIXES[kind]}"
+
+    def _origin(self, stimulus: Stimulus) -> str:
+        return f"{self._key} {stimulus.digest}"
+
+    def _is_done(self, stimulus: Stimulus) -> bool:
+        if all(self._path(kind, stimulus).exists() for kind in self._folders):
+            with contextlib.suppress(OSError, UnreadableImage), Image.open(self._path("maps", stimulus)) as picture:
+                stimulus.read()
+                return picture.info.get(_TAG) == self._origin(stimulus)
+        return False
+
+    def missing(self, stimuli: list[Stimulus]) -> list[Stimulus]:
+        """The images whose files are not all there, or were made from another image or model."""
+        if self._key is None or not self._folders["maps"].exists():
+            return stimuli
+        done = in_threads(self._is_done, stimuli)
+        return [stimulus for stimulus, is_done in zip(stimuli, done, strict=True) if not is_done]
+
+    def write(self, rendered: _Rendered) -> None:
+        """Write an image's files. The map comes last and says what it was made from, which marks them as done."""
+        stimulus, pictures = rendered
+        if "arrays" in pictures:
+            with result_file(self._path("arrays", stimulus)) as file:
+                np.save(file, pictures["arrays"])
+        if "overlays" in pictures:
+            with result_file(self._path("overlays", stimulus)) as file:
+                write_jpeg(file, pictures["overlays"])
+        with result_file(self._path("maps", stimulus)) as file:
+            file.write(grey_png(pictures["maps"], {_TAG: self._origin(stimulus)}))
+
+
+def _render(
+    stimuli: list[Stimulus], model: Model, kinds: list[str], workspace: Workspace, unreadable: list[str]
+) -> Iterator[_Rendered]:
+    """Each image's pictures. Their arithmetic is done on the device, a batch at a time."""
+
+    def render(batch: Batch) -> tuple[list[Stimulus], dict[str, Download]]:
+        maps = one_map(batch.outputs[0], model)[:, 0]
+        pictures = {"maps": to_levels(maps), "arrays": maps}
+        if batch.images is not None:
+            pictures["overlays"] = overlay_batch(batch.images, pictures["maps"])
+        return batch.stimuli, {kind: Download(pictures[kind]) for kind in kinds}
+
+    batches = workspace.stream([Request(model)], stimuli, "overlays" in kinds, unreadable, store=False)
+    for run, downloads in ahead(workspace.map(render, batches), 1):
+        arrays = {kind: download.array() for kind, download in downloads.items()}
+        for row, stimulus in enumerate(run):
+            yield _Rendered(stimulus, {kind: array[row] for kind, array in arrays.items()})
+
+
+def _by_size(stimuli: list[Stimulus], unreadable: list[str]) -> list[Stimulus]:
+    whole = list(readable(stimuli, unreadable))
+    return [whole[position] for position in order_by_size(whole)]
+
+
+def _fill_cache(stimuli: list[Stimulus], model: Model, workspace: Workspace, unreadable: list[str]) -> None:
+    expected = "one of this package's layers, since other models are not cached"
+    require(layer_key(model) is not None, expected, type(model).__name__)
+    request = Request(model.features, cells=None) if isinstance(model, DeepSaliency) else Request(model)
+    batches = workspace.stream([request], _by_size(stimuli, unreadable), unreadable=unreadable, store=True)
+    for _ in workspace.track_batches(batches, len(stimuli), "features"):
+        pass
 
 
 def write_maps(
@@ -53,49 +138,15 @@ def write_maps(
         shard, shards: do only every `shards`-th image, from image `shard`.
     """
     require(shard in range(require_count("shards", shards)), f"a shard from 0 to {shards - 1}", shard)
-    workspace, names = workspace or Workspace(), output_names(dataset.stimuli)
-    key = layer_key(model)
+    workspace = workspace or Workspace()
+    stimuli, unreadable = dataset.stimuli[shard::shards], dataset.log.unreadable
     if to_cache:
-        require(
-            key is not None, "a model that is a saliency_torch Layer, since others are not cached", type(model).__name__
-        )
-        readable = keep_readable(dataset.stimuli[shard::shards], dataset.log)
-        if isinstance(model, DeepSaliency):
-            workspace.reader(model.features, readable, cells=None)
-        elif isinstance(model, Layer):
-            workspace.reader(model, readable)
+        _fill_cache(stimuli, model, workspace, unreadable)
         return
-    suffixes = {"maps": "png"} | ({"overlays": "jpg"} if overlays else {}) | ({"arrays": "npy"} if arrays else {})
-
-    def paths(stimulus: Stimulus) -> dict[str, Path]:
-        return {kind: Path(out, kind, f"{names[stimulus]}.{suffix}") for kind, suffix in suffixes.items()}
-
-    def is_done(stimulus: Stimulus) -> bool:
-        if key and all(path.exists() for path in paths(stimulus).values()):
-            with contextlib.suppress(OSError), Image.open(paths(stimulus)["maps"]) as picture:
-                return picture.info.get(_TAG) == f"{key} {stimulus.digest}"
-        return False
-
-    def compute(
-        stimuli: Sequence[Stimulus],
-    ) -> Iterator[tuple[Stimulus, np.ndarray, np.ndarray | None, np.ndarray | None]]:
-        for batch, images in workspace.batches(stimuli, dataset.log.unreadable):
-            maps, nothing = one_map(workspace.apply(model, batch, images), model)[:, 0], [None] * len(batch)
-            greys = luma(images)[:, 0].mul_(255).round_().byte().cpu().numpy() if overlays else nothing
-            yield from zip(batch, to_bytes(maps), greys, maps.cpu().numpy() if arrays else nothing, strict=True)
-
-    def write(item: tuple[Stimulus, np.ndarray, np.ndarray | None, np.ndarray | None]) -> None:
-        stimulus, levels, grey, array = item
-        files, picture, tag = paths(stimulus), Image.fromarray(levels), PngImagePlugin.PngInfo()
-        if array is not None:
-            np.save(buffer := io.BytesIO(), array)
-            write_result(files["arrays"], buffer.getvalue())
-        if grey is not None:
-            write_result(files["overlays"], encode(overlay(Image.fromarray(grey), picture), "JPEG", quality=90))
-        # The map comes last, and says what it was made from: it marks the image as finished.
-        tag.add_text(_TAG, f"{key} {stimulus.digest}")
-        write_result(files["maps"], encode(picture, "PNG", pnginfo=tag, compress_type=_RUN_LENGTH_ENCODING))
-
-    wanted = [stimulus for stimulus in dataset.stimuli[shard::shards] if not is_done(stimulus)]
-    for _ in workspace.track(in_threads(write, compute(wanted)), len(wanted), "maps"):
+    kinds = [kind for kind, wanted in {"maps": True, "overlays": overlays, "arrays": arrays}.items() if wanted]
+    folder = _Folder(out, kinds, output_names(dataset.stimuli), model)
+    missing = _by_size(folder.missing(stimuli), unreadable)
+    rendered = _render(missing, model, kinds, workspace, unreadable)
+    written = in_threads(folder.write, rendered, lambda image: pixels_in([image.stimulus]) / _PIXELS_BEING_WRITTEN)
+    for _ in workspace.track(written, len(missing), "maps"):
         pass

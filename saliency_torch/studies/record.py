@@ -34,6 +34,14 @@ def is_done(record: Mapping[str, Any]) -> bool:
     return list(record["status"].values()).count("done") == record["settings"].get("experiment.shards", 1)
 
 
+def failed_runs(folder: Path) -> Iterator[tuple[Path, str]]:
+    """The folder and the error of each failed run or shard of a sweep."""
+    for path in sorted([*folder.glob(RUN_RECORD), *folder.glob(f"*/{RUN_RECORD}")]):
+        with contextlib.suppress(OSError, ValueError):
+            statuses = read_record(path)["status"].values()
+            yield from ((path.parent, status) for status in statuses if status.startswith("failed"))
+
+
 def _claim(out: Path, settings: dict[str, Any]) -> dict[str, Any]:
     record = read_record(out / RUN_RECORD) if (out / RUN_RECORD).exists() else None
     if record and record["settings"] == settings:

@@ -1,0 +1,85 @@
+"""An image's size, and whether its file is whole, without decoding it where the format allows."""
+
+import contextlib
+import io
+import re
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from saliency_torch.ops.resample import Size
+from saliency_torch.runtime.decoding import MAX_PIXELS, decode, has_deep_values
+
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
+"""Ends a scan's compressed data, within which 0xff is followed only by zero or a restart marker."""
+
+_PNG_START = b"\x89PNG"
+_PNG_METADATA = (b"eXIf", b"exif", b"XML:com.adobe.xmp")
+"""Chunks that can hold an orientation. Pillow finds them for certain only as it decodes."""
+
+_QUARTER_TURNS = (5, 6, 7, 8)
+"""The EXIF orientations that swap height and width."""
+
+
+class Header(NamedTuple):
+    """The size and type of an image's upright pixels, and whether it is a JPEG that needs no turn or conversion."""
+
+    size: Size
+    dtype: np.dtype
+    plain_jpeg: bool = False
+
+
+def _without_scans(content: bytes) -> bytes:
+    """A JPEG less its compressed data.
+
+    A decoder passes over any fault in that data, and stops only at a bad marker or table or at the end of
+    the file. So the whole file decodes if this does.
+    """
+    segments, start = [_JPEG_START], len(_JPEG_START)
+    while (marker := content[start : start + 2]) != _JPEG_END:
+        if not _JPEG_MARKER.match(marker):
+            raise ValueError("expected a marker")
+        end = start + 2 + int.from_bytes(content[start + 2 : start + 4])
+        segments.append(content[start:end])
+        start = end
+        if marker == _JPEG_SCAN:
+            following = _JPEG_MARKER.search(content, end)
+            start = following.start() if following else len(content)
+    return b"".join([*segments, _JPEG_END])
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError("too many pixels")
+
+
+def _jpeg_header(content: bytes) -> Header:
+    with Image.open(io.BytesIO(_without_scans(content)), formats=["JPEG"]) as image:
+        _check_size(image)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        size = image.size if orientation in _QUARTER_TURNS else (image.height, image.width)
+        header = Header(size, np.dtype(np.uint8), plain_jpeg=image.mode == "RGB" and orientation == 1)
+        image.draft("L", (1, 1))
+        image.load()
+    return header
+
+
+def _png_header(content: bytes) -> Header:
+    with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
+        _check_size(image)
+        header = Header((image.height, image.width), np.dtype(np.float32 if has_deep_values(image) else np.uint8))
+        image.verify()  # Every chunk has a checksum.
+    return header
+
+
+def read_header(content: bytes, name: object) -> Header:
+    """A file's header, or `UnreadableImage`. Other formats, and files with anything amiss, are decoded to tell."""
+    with contextlib.suppress(Exception):
+        if content.startswith(_JPEG_START):
+            return _jpeg_header(content)
+        if content.startswith(_PNG_START) and not any(chunk in content for chunk in _PNG_METADATA):
+            return _png_header(content)
+    pixels = decode(content, name)
+    return Header((pixels.shape[0], pixels.shape[1]), pixels.dtype)
