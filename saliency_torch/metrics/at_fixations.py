@@ -7,11 +7,28 @@ points; or with `per_fixation=True`, `(B, N)` with NaN at the points left out.
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import EPSILON, as_distribution, locate, pixels_of, reduce, standardise
-from saliency_torch.ops.sorting import sort_rows
+from saliency_torch.metrics.ranks import share_below
+from saliency_torch.ops.kernels.choice import op
+from saliency_torch.ops.kernels.forms import Call, call
+from saliency_torch.ops.kernels.trial import Draw
+
+
+def _example(draw: Draw) -> Call:
+    return call(draw(2, 1500) - 0.2, (1500 * draw(2, 7)).long())
+
+
+@op(kernel="normalised", example=_example)
+def _z_scores_at(pixels: Tensor, index: Tensor) -> Tensor:
+    centred, scale = standardise(pixels)
+    return centred.gather(1, index) * scale
+
+
+@op(kernel="normalised", example=_example)
+def _shares_at(pixels: Tensor, index: Tensor) -> Tensor:
+    return as_distribution(pixels, index)
 
 
 def nss(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixation: bool = False) -> Tensor:
@@ -20,21 +37,9 @@ def nss(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixatio
     >>> nss(torch.tensor([[[[0.0, 1.0]]]]), torch.tensor([[[1.5, 0.5]]]))
     tensor([1.])
     """
-    centred, scale = standardise(pixels_of(maps))
+    pixels = pixels_of(maps)
     index, valid = locate(maps, points, mask)
-    return reduce(centred.gather(1, index) * scale, valid, per_fixation, maps.dtype)
-
-
-def _share_below(values: Tensor, negatives: Tensor, count: Tensor | int) -> Tensor:
-    """The share of `count` negatives below each value, with ties as half; the rest are infinite. NaN in, NaN out."""
-    # Short runs are quicker to sort, and with few values it costs little to search every one.
-    runs = max(1, negatives.shape[1] // max(1000, 4 * values.shape[1] ** 2))
-    padding = max(1, -(-negatives.shape[1] // runs)) * runs - negatives.shape[1]
-    negatives = F.pad(negatives.detach(), (0, padding), value=torch.inf) if padding else negatives
-    ordered, sought = sort_rows(negatives.unflatten(1, (runs, -1))), values.detach()[:, None].repeat(1, runs, 1)
-    below, up_to = (torch.searchsorted(ordered, sought, right=right).sum(1) for right in (False, True))
-    has_nan = ordered[..., -1].isnan().any(1, keepdim=True) | values.isnan()
-    return torch.where(has_nan, torch.nan, (below + up_to.clamp(max=count)).double() / (2 * count))
+    return reduce(_z_scores_at(pixels, index), valid, per_fixation, maps.dtype)
 
 
 def auc(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixation: bool = False) -> Tensor:
@@ -43,9 +48,10 @@ def auc(maps: Tensor, points: Tensor, mask: Tensor | None = None, *, per_fixatio
     >>> auc(torch.zeros(1, 1, 4, 4), torch.tensor([[[1.0, 2.0]]]))
     tensor([0.5000])
     """
-    pixels = pixels_of(maps)
+    pixels = pixels_of(maps).detach()
     index, valid = locate(maps, points, mask)
-    return reduce(_share_below(pixels.gather(1, index), pixels, pixels.shape[1]), valid, per_fixation, maps.dtype)
+    counts = index.new_full((len(pixels), 1), pixels.shape[1])
+    return reduce(share_below(pixels.gather(1, index), pixels, counts), valid, per_fixation, maps.dtype)
 
 
 def sauc(
@@ -61,11 +67,12 @@ def sauc(
 
     Scale those to this image's size first. It has no gradient.
     """
-    pixels = pixels_of(maps)
+    pixels = pixels_of(maps).detach()
     index, valid = locate(maps, points, mask)
     other_index, other_valid = locate(maps[:1] if len(negatives) == 1 else maps, negatives, negatives_mask)
     others = torch.where(other_valid, pixels.gather(1, other_index.expand(len(maps), -1)), torch.inf)
-    scores = _share_below(pixels.gather(1, index), others, other_valid.sum(1, keepdim=True))
+    counts = other_valid.sum(1, keepdim=True).expand(len(maps), 1)
+    scores = share_below(pixels.gather(1, index), others, counts)
     return reduce(scores, valid, per_fixation, maps.dtype)
 
 
@@ -80,7 +87,9 @@ def ig(
     >>> ig(torch.tensor([[[[0.0, 1.0]]]]), torch.tensor([[[1.5, 0.5]]]), torch.ones(1, 1, 1, 2))
     tensor([1.])
     """
-    both = pixels_of(maps), pixels_of(baseline, maps)
+    model, prior = pixels_of(maps), pixels_of(baseline, maps)
     index, valid = locate(maps, points, mask)
-    model, prior = ((as_distribution(x, index) + EPSILON).log2() for x in both)
-    return reduce(model - prior, valid, per_fixation, maps.dtype)
+    in_prior = index if len(prior) == len(index) else index.reshape(1, -1)
+    predicted = _shares_at(model, index) + EPSILON
+    expected = _shares_at(prior, in_prior).view_as(predicted) + EPSILON
+    return reduce(predicted.log2() - expected.log2(), valid, per_fixation, maps.dtype)

@@ -1,15 +1,61 @@
 """Metrics that compare maps `(B, 1, H, W)` with fixation maps of that shape, giving `(B,)`."""
 
+import functools
+import itertools
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import EPSILON, as_distribution, pixels_of, standardise
+from saliency_torch.ops.kernels.choice import op
+from saliency_torch.ops.kernels.forms import Call, call
+from saliency_torch.ops.kernels.trial import Draw
+from saliency_torch.ops.pieces import piece_length
+
+
+def _example(draw: Draw, **settings: float) -> Call:
+    maps = draw(2, 1500) + 0.1
+    return call(maps, maps + draw(2, 1500) - 0.5, **settings)
+
+
+def _same_precision(maps: Tensor, targets: Tensor, **_: float) -> bool:
+    return maps.dtype == targets.dtype
+
+
+@op(kernel="comparisons", example=_example, suits=_same_precision)
+def _correlation(maps: Tensor, targets: Tensor) -> Tensor:
+    (a, scale_a), (b, scale_b) = standardise(maps), standardise(targets)
+    return (a * b).mean(1) * scale_a[:, 0] * scale_b[:, 0]
+
+
+@op(kernel="comparisons", example=_example, suits=_same_precision)
+def _overlap(maps: Tensor, targets: Tensor) -> Tensor:
+    return torch.minimum(as_distribution(maps), as_distribution(targets)).sum(1)
+
+
+@op(kernel="comparisons", example=lambda draw: _example(draw, epsilon=EPSILON), suits=_same_precision)
+def _divergence(maps: Tensor, targets: Tensor, *, epsilon: float) -> Tensor:
+    p, q = as_distribution(maps), as_distribution(targets)
+    return (q * (q / (p + epsilon) + epsilon).log()).sum(1)
+
+
+def _in_pieces(compare: Callable[..., Tensor], maps: Tensor, targets: Tensor, **settings: float) -> Tensor:
+    """A few maps at a time, so that what is made from them stays in the CPU's cache."""
+    step = piece_length(maps, 24 * maps.shape[1])
+    if len(maps) <= step:
+        return compare(maps, targets, **settings)
+    target_pieces = targets.split(step) if len(targets) > 1 else itertools.repeat(targets)
+    return torch.cat([compare(*pair, **settings) for pair in zip(maps.split(step), target_pieces, strict=False)])
+
+
+for _comparison in (_correlation, _overlap, _divergence):
+    _comparison.short_cut(autograd_follows=True)(functools.partial(_in_pieces, _comparison.definition))
 
 
 def cc(maps: Tensor, targets: Tensor) -> Tensor:
     """Pearson's correlation; 0 where either is flat. Higher is better."""
-    (a, scale_a), (b, scale_b) = standardise(pixels_of(maps)), standardise(pixels_of(targets, maps))
-    return ((a * b).mean(1) * scale_a[:, 0] * scale_b[:, 0]).to(maps.dtype)
+    return _correlation(pixels_of(maps), pixels_of(targets, maps)).to(maps.dtype)
 
 
 def sim(maps: Tensor, targets: Tensor) -> Tensor:
@@ -18,8 +64,7 @@ def sim(maps: Tensor, targets: Tensor) -> Tensor:
     >>> sim(torch.tensor([[[[1.0, 1.0]]]]), torch.tensor([[[[0.0, 3.0]]]]))
     tensor([0.5000])
     """
-    p, q = as_distribution(pixels_of(maps)), as_distribution(pixels_of(targets, maps))
-    return torch.minimum(p, q).sum(1).to(maps.dtype)
+    return _overlap(pixels_of(maps), pixels_of(targets, maps)).to(maps.dtype)
 
 
 def kl(maps: Tensor, targets: Tensor) -> Tensor:
@@ -27,5 +72,4 @@ def kl(maps: Tensor, targets: Tensor) -> Tensor:
 
     `maps` should be densities, since a zero under the target's mass dominates the sum.
     """
-    p, q = as_distribution(pixels_of(maps)), as_distribution(pixels_of(targets, maps))
-    return (q * (q / (p + EPSILON) + EPSILON).log()).sum(1).to(maps.dtype)
+    return _divergence(pixels_of(maps), pixels_of(targets, maps), epsilon=EPSILON).to(maps.dtype)

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
+from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.precision import at_least_float32
+from saliency_torch.ops.resample import Size, size_of
 
 EPSILON = 2.2204e-16
 """What the MIT benchmark and pysaliency add before a logarithm."""
@@ -20,28 +22,32 @@ def pixels_of(maps: Tensor, like: Tensor | None = None) -> Tensor:
     return at_least_float32(maps).flatten(1)
 
 
+@op(kernel="points", example=lambda draw: call(12 * draw(2, 30, 2) - 1, size=(7, 9)))
+def _pixel_index(points: Tensor, *, size: Size) -> tuple[Tensor, Tensor]:
+    height, width = size
+    x, y = points.unbind(-1)
+    on_image = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    return torch.where(on_image, y.long() * width + x.long(), 0), on_image
+
+
 def locate(maps: Tensor, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     """Each point's flat pixel index `(B, N)`, and whether it is unmasked and on the image."""
     if not isinstance(points, Tensor) or points.ndim != 3 or points.shape[::2] != (len(maps), 2):
         got = tuple(points.shape) if isinstance(points, Tensor) else type(points).__name__
         raise ValueError(f"expected a tensor of points of shape ({len(maps)}, N, 2), got {got}")
-    height, width = maps.shape[-2:]
-    x, y = points.to(maps.device).unbind(-1)
-    valid = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    index, valid = _pixel_index(points.detach().to(maps.device), size=size_of(maps))
     if mask is not None:
         if mask.shape != valid.shape or mask.dtype != torch.bool:
             raise ValueError(f"expected a bool mask {tuple(valid.shape)}, got {mask.dtype} {tuple(mask.shape)}")
         valid = valid & mask.to(maps.device)
-    return torch.where(valid, y.long() * width + x.long(), 0), valid
+    return index, valid
 
 
 def reduce(scores: Tensor, valid: Tensor, per_fixation: bool, dtype: torch.dtype) -> Tensor:
     """Scores `(B, N)` with NaN where not `valid`, or their means `(B,)`, NaN where there are none."""
     if per_fixation:
         return torch.where(valid, scores, torch.nan).to(dtype)
-    count = valid.sum(1)
-    mean = torch.where(valid, scores, 0).sum(1) / count.clamp(min=1)
-    return torch.where(count > 0, mean, torch.nan).to(dtype)
+    return (torch.where(valid, scores, 0).sum(1) / valid.sum(1)).to(dtype)
 
 
 def standardise(pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,7 +64,8 @@ def as_distribution(pixels: Tensor, index: Tensor | None = None) -> Tensor:
 
     A row with negative values is first raised to zero, and a zero row is uniform.
     """
-    count, low = pixels.shape[1], pixels.amin(1, keepdim=True).clamp(max=0)
+    count, lowest = pixels.shape[1], pixels.amin(1, keepdim=True)
+    low = torch.where(lowest >= 0, 0, lowest)
     low = low - (pixels.detach().amax(1, keepdim=True) == low).to(low.dtype)
     values = pixels if index is None else pixels.expand(len(index), -1).gather(1, index)
     return (values - low).div_(pixels.sum(1, keepdim=True) - count * low)

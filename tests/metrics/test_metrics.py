@@ -5,6 +5,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from saliency_torch import metrics
+from saliency_torch.metrics.ranks import share_below
 
 
 @pytest.fixture
@@ -120,3 +121,26 @@ def test_wrong_shapes_are_named():
     ):
         with pytest.raises(ValueError, match=r"expected .* got"):
             call()
+
+
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_counting_ranks_equals_sorting_them(count):
+    values, negatives = torch.randint(30, (3, count)).float(), torch.randint(30, (3, 2500)).float()
+    values[0, :1], values[1, :1], negatives[0, ::2], negatives[2, 7] = torch.inf, torch.nan, torch.inf, torch.nan
+    counts = (negatives != torch.inf).sum(1, keepdim=True)
+    counted, sorted_ = share_below.definition(values, negatives, counts), share_below(values, negatives, counts)
+    torch.testing.assert_close(counted, sorted_, atol=0, rtol=0, equal_nan=True)
+
+
+def test_a_batch_without_fixations_scores_nan(device):
+    maps, points = torch.rand(2, 1, 4, 6, device=device), torch.ones(2, 0, 2, device=device)
+    for scores in (metrics.nss(maps, points), metrics.auc(maps, points), metrics.ig(maps, points, maps[:1])):
+        assert scores.isnan().tolist() == [True, True]
+
+
+@pytest.mark.parametrize("metric", [metrics.cc, metrics.sim, metrics.kl])
+@pytest.mark.parametrize("target_count", [1, 3])
+def test_large_maps_score_the_same_in_a_batch_as_alone(metric, target_count, device):
+    maps, targets = torch.rand(3, 1, 480, 500, device=device), torch.rand(target_count, 1, 480, 500, device=device)
+    alone = [metric(maps[i, None], targets[i % target_count, None]) for i in range(3)]
+    torch.testing.assert_close(metric(maps, targets), torch.cat(alone))
