@@ -70,8 +70,9 @@ def sum_rings(
     slots = torch.arange(len(images), device=images.device) - torch.searchsorted(images, images)
     padded = starts.new_zeros(len(features), most, 2).index_put_((images, slots), starts)
     rings = len(edges) + 1
+    saccade_bytes, _ = scratch_bytes(features, edges)
     moments = []
-    for piece in padded.split(piece_length(values, len(features) * scratch_bytes(rings, len(centres))), 1):
+    for piece in padded.split(piece_length(values, len(features) * saccade_bytes), 1):
         masks = _ring_masks(centres, piece.flatten(0, 1), edges).view(len(features), -1, len(centres))
         moments.append(matmul(masks, products.mT).unflatten(1, (-1, rings)))
 
@@ -82,9 +83,10 @@ def sum_rings(
     return torch.cat(moments, 1)[images, slots], samples, ring_of(centres[cells], starts, edges)
 
 
-def scratch_bytes(rings: int, cells: int) -> int:
-    """The memory that `sum_rings` needs for each saccade."""
-    return 8 * (rings + 3) * cells
+def scratch_bytes(features: Tensor, edges: Tensor) -> tuple[int, int]:
+    """About the memory that `sum_rings` needs for each saccade, and for each image."""
+    _, count, height, width = features.shape
+    return 8 * (len(edges) + 4) * height * width, 4 * (count + 2) ** 2 * height * width
 
 
 class RingSums:

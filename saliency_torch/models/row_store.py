@@ -62,8 +62,19 @@ class RowStore:
         if self._in_memory:
             self._tensor[self._filled : self._filled + len(rows)] = rows
         else:
-            self._file.write(rows.contiguous().cpu().numpy().data)
+            self._write(rows)
         self._filled += len(rows)
+
+    def _write(self, rows: Tensor) -> None:
+        try:
+            self._file.write(rows.contiguous().cpu().numpy().data)
+            self._file.flush()
+        except OSError as error:
+            gigabytes = self._length * self._row_bytes / 1e9
+            raise OSError(
+                f"The saccades need a temporary file of {gigabytes:.1f} GB in {tempfile.gettempdir()}: "
+                f"{error.strerror}. Set TMPDIR to a folder with that much room."
+            ) from error
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         """A copy of the rows with these numbers `(N,)`."""

@@ -1,7 +1,7 @@
 """Cutting a table of saccades into batches of images."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -46,20 +46,19 @@ class SaccadeTable:
             points_of(rows, device),
         )
 
-    def batches(self, bytes_each: int, images: Iterable[int] | None = None) -> Iterator[SaccadeBatch]:
-        """The saccades on consecutive `images`, by default all. Images without any are passed over.
+    def batches(self, saccade_bytes: int, image_bytes: int, images: range | None = None) -> Iterator[SaccadeBatch]:
+        """The saccades on `images`, by default all. Images without any are passed over.
 
-        A batch has as many images as fit the device, if each saccade needs `bytes_each` and every image
-        has as many saccades as the fullest.
+        A batch has as many images as fit the device, if each saccade and each image needs so many bytes,
+        and every image has as many saccades as the fullest.
         """
-        limit = piece_length(self._saccades.starts, bytes_each)
         images = range(len(self._stimuli)) if images is None else images
         viewed = (image for image in images if self._counts[image])
         for _, alike in itertools.groupby(viewed, lambda image: (self._stimuli[image].size, self._stimuli[image].zoom)):
             batch: list[int] = []
             for image in alike:
-                padded = (len(batch) + 1) * self._most([*batch, image])
-                if batch and (padded > limit or len(batch) == _MOST_IMAGES):
+                bytes_each = image_bytes + saccade_bytes * self._most([*batch, image])
+                if len(batch) >= min(_MOST_IMAGES, piece_length(self._saccades.starts, bytes_each)):
                     yield self._batch(batch)
                     batch = []
                 batch.append(image)

@@ -20,6 +20,7 @@ from saliency_torch.models.grid import cell_of
 from saliency_torch.models.rings import ring_edges
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.runtime.images import order_by_size
 from saliency_torch.runtime.workspace import Request, Workspace, model_name
 from saliency_torch.studies.gaze_batches import SaccadeBatch, SaccadeTable
 from saliency_torch.studies.held_out import unseen_layer
@@ -30,13 +31,14 @@ _LENGTH_BINS = 8
 COMPONENTS = 16
 """A layer with more maps than this keeps its first, and this many principal components of the rest."""
 
-SACCADE_BYTES = 16_000
+_SACCADE_BYTES = 16_000
 """About the memory that a saccade needs while its batch of images is worked on."""
 
 
 def choose_layers(features: str | Sequence[nn.Module]) -> list[nn.Module]:
     """`deep`, `classical`, `auto` (deep if its extra is installed), or the layers themselves."""
     if not isinstance(features, str):
+        require(len(features) > 0, "one or more layers as features", "none")
         return list(features)
     require(
         features in ("auto", "deep", "classical"), "features to be auto, deep, classical or a list of layers", features
@@ -60,36 +62,32 @@ class _RawFeatures:
     ) -> None:
         self.layers: list[nn.Module] = []
         self.notices: list[str] = []
-        requests = []
         for given in layers:
             layer, notices = unseen_layer(given, dataset, test, workspace, seed)
-            if isinstance(layer, DeepSaliency):
-                layer = DeepFeatures(layer)
-            self.layers.append(layer)
+            self.layers.append(DeepFeatures(layer) if isinstance(layer, DeepSaliency) else layer)
             self.notices += notices
-            if isinstance(layer, DeepFeatures):
-                # The backbone's features are cached, and not the readout's, so that every split shares them.
-                requests.append(Request(layer.deep.features, None))
-            else:
-                requests.append(Request(layer, cells))
-        self._readers = workspace.readers(requests, dataset.stimuli)
         self._stimuli = dataset.stimuli
-        self._cells = cells
-        self.counts = [maps.shape[1] for maps in self._by_layer([0])]
 
-    def _by_layer(self, images: list[int]) -> list[Tensor]:
-        grid = fit_size(self._stimuli[images[0]].size, self._cells)
-        by_layer = []
-        for layer, reader in zip(self.layers, self._readers, strict=True):
-            maps = reader.batch(images)
-            if isinstance(layer, DeepFeatures):
-                maps = resize(layer.from_tokens(maps), grid, "linear")
-            by_layer.append(maps)
-        return by_layer
+        # The backbone's features are cached, and not the readout's, so that every split shares them.
+        requests = [
+            Request(layer.deep.features, None) if isinstance(layer, DeepFeatures) else Request(layer, cells)
+            for layer in self.layers
+        ]
+        order = order_by_size(dataset.stimuli)
+        stream = workspace.stream(requests, [dataset.stimuli[image] for image in order])
+        self._held = workspace.hold()
+        for batch in workspace.track_batches(stream, len(order), "features"):
+            grid = fit_size(batch.stimuli[0].size, cells)
+            by_layer = [
+                resize(layer.from_tokens(output), grid, "linear") if isinstance(layer, DeepFeatures) else output
+                for layer, output in zip(self.layers, batch.outputs, strict=True)
+            ]
+            self._held.put([order[position] for position in batch.positions], torch.cat(by_layer, 1))
+        self.counts = [maps.shape[1] for maps in by_layer]
 
     def of(self, images: list[int]) -> Tensor:
         """The features `(B, F, h, w)` of images of one size."""
-        return torch.cat(self._by_layer(images), 1)
+        return self._held.batch(images)
 
     def at_landings(self, batch: SaccadeBatch) -> Tensor:
         """The features `(S, F)` where the saccades landed."""
@@ -155,13 +153,13 @@ class Stage:
         seed: int,
     ) -> None:
         device = workspace.device
-        self._stimuli = dataset.stimuli
+        self._dataset = dataset
+        self._device = device
         self._cells = cells
         self._raw = _RawFeatures(layers, dataset, test, cells, workspace, seed)
         self.notices = self._raw.notices
 
-        batches = SaccadeTable(dataset, training, device).batches(SACCADE_BYTES)
-        mean, covariance = _mean_and_covariance(workspace.map(self._raw.at_landings, batches))
+        mean, covariance = _mean_and_covariance(workspace.map(self._raw.at_landings, self.batches(training)))
         projection, feature_names = _fit_projection(self._raw, mean, covariance)
         self._projection = projection.to(device)
 
@@ -173,12 +171,17 @@ class Stage:
         self.names = term_names(feature_names, knots)
         self.geometry_terms = len(self.names) - len(feature_names) - 1
 
+    def batches(self, rows: pd.DataFrame) -> list[SaccadeBatch]:
+        """Some of the data set's saccades, in batches that fit the device."""
+        image_bytes = 8 * sum(self._raw.counts) * self._cells**2
+        return list(SaccadeTable(self._dataset, rows, self._device).batches(_SACCADE_BYTES, image_bytes))
+
     def scene(self, images: list[int]) -> Scene:
         """Of images of one size and zoom."""
-        first = self._stimuli[images[0]]
+        first = self._dataset.stimuli[images[0]]
         return Scene.of(self._raw.of(images), first.size, first.zoom, self._center, self._projection)
 
     def model(self, belief: Belief) -> GazeModel:
         """The model with these weights."""
-        weights, covariance = (part.to(self.knots.device, copy=True) for part in belief)
+        weights, covariance = (part.to(self._device, copy=True) for part in belief)
         return GazeModel(self._raw.layers, self._projection, self._center, self.knots, weights, covariance, self._cells)

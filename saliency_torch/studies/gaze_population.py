@@ -8,14 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.data.dataset import Dataset
 from saliency_torch.metrics.inputs import standardise
 from saliency_torch.models.gaze_choices import ALTERNATIVES, Choices
 from saliency_torch.models.gaze_fit import Belief, population_spread
 from saliency_torch.models.row_store import RowStore
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.studies.gaze_batches import SaccadeBatch, SaccadeTable
-from saliency_torch.studies.gaze_features import SACCADE_BYTES, Stage
+from saliency_torch.studies.gaze_batches import SaccadeBatch
+from saliency_torch.studies.gaze_features import Stage
 
 CALIBRATIONS = (1, 5, 10, 50)
 
@@ -49,9 +48,7 @@ def _uniform(saccades: int, seed: int) -> Tensor:
     return torch.rand(saccades, ALTERNATIVES, generator=torch.Generator().manual_seed(seed))
 
 
-def _collect(
-    dataset: Dataset, rows: pd.DataFrame, stage: Stage, rough: Tensor, uniform: Tensor, workspace: Workspace
-) -> Choices:
+def _collect(rows: pd.DataFrame, stage: Stage, rough: Tensor, uniform: Tensor, workspace: Workspace) -> Choices:
     """The saccades as choices, with alternatives drawn from the model whose weights are `rough`."""
     weights = rough.float().to(workspace.device)
     uniform = uniform.to(workspace.device)
@@ -59,7 +56,7 @@ def _collect(
     def terms(batch: SaccadeBatch) -> Tensor:
         return stage.scene(batch.images).choices(batch.saccades, stage.knots, weights, uniform[batch.rows])
 
-    batches = list(SaccadeTable(dataset, rows, workspace.device).batches(SACCADE_BYTES))
+    batches = stage.batches(rows)
     pieces = workspace.track(workspace.map(terms, batches), len(batches), "drawing alternatives", "batch")
     return Choices(RowStore.of(pieces, len(rows)), rough)
 
@@ -81,7 +78,7 @@ class Adapted(NamedTuple):
 class Population:
     """The training saccades of every observer, and the fits that all adaptations share."""
 
-    def __init__(self, dataset: Dataset, training: pd.DataFrame, stage: Stage, workspace: Workspace, seed: int) -> None:
+    def __init__(self, training: pd.DataFrame, stage: Stage, workspace: Workspace, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
         self._workspace = workspace
         self._geometry_terms = stage.geometry_terms
@@ -93,11 +90,11 @@ class Population:
 
         # Alternatives are most telling when they are drawn from a good model, so a rough one comes first.
         few = training[training.image.isin(self._rng.permutation(training.image.unique())[:_ROUGH_IMAGES])]
-        rough = vague.update(_collect(dataset, few, stage, vague.mean, _uniform(len(few), seed), workspace)).mean
+        rough = vague.update(_collect(few, stage, vague.mean, _uniform(len(few), seed), workspace)).mean
         uniform = torch.empty(len(training), ALTERNATIVES)
         for who, observer in self._observers.items():
             uniform[observer.rows] = _uniform(len(observer.rows), seed + who + 1)
-        self._choices = _collect(dataset, training, stage, rough, uniform, workspace)
+        self._choices = _collect(training, stage, rough, uniform, workspace)
 
         pooled = vague.update(self._choices, rough).mean
         alone = vague.update_each(self._choices, [observer.rows for observer in self._observers.values()], pooled)

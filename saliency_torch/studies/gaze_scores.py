@@ -14,8 +14,8 @@ from saliency_torch.models.grid import cell_of
 from saliency_torch.models.saccades import Saccades
 from saliency_torch.ops.precision import matmul
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.studies.gaze_batches import SaccadeBatch, SaccadeTable
-from saliency_torch.studies.gaze_features import SACCADE_BYTES, Stage
+from saliency_torch.studies.gaze_batches import SaccadeBatch
+from saliency_torch.studies.gaze_features import Stage
 from saliency_torch.studies.gaze_population import Adapted
 from saliency_torch.studies.results import trial_scores
 
@@ -67,7 +67,7 @@ def score_models(
 
     means = torch.empty(len(test), len(draws), 2, device=device)
     gains = torch.empty(len(test), line_ups.shape[1], device=device)
-    batches = list(SaccadeTable(dataset, test, device).batches(SACCADE_BYTES))
+    batches = stage.batches(test)
     scored = workspace.track(workspace.map(score, batches), len(batches), "scoring", "batch")
     for batch, result in zip(batches, scored, strict=True):
         means[batch.rows], gains[batch.rows] = result

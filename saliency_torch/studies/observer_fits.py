@@ -67,6 +67,7 @@ def sum_saccades(
     uniform = _uniform(dataset, fit.negatives, seed).to(device)
     edges = edges.to(device)
     stream = workspace.stream([Request(layer, cells) for layer in layers], dataset.stimuli)
+    stream = workspace.track_batches(stream, len(dataset.stimuli), "features")
     first = next(stream)
     names, kinds = _name_features(layers, [maps.shape[1] for maps in first.outputs])
     peaks = edges.new_empty(len(dataset.stimuli), len(names))
@@ -75,7 +76,7 @@ def sum_saccades(
         for positions, _, outputs, _ in itertools.chain([first], stream):
             features = torch.cat(outputs, 1)
             peaks[positions.start : positions.stop] = features.amax((2, 3))
-            for batch in table.batches(scratch_bytes(len(edges) + 1, features[0, 0].numel()), positions):
+            for batch in table.batches(*scratch_bytes(features, edges), positions):
                 yield batch, torch.stack([features[image - positions.start] for image in batch.images])
 
     def sum_batch(item: tuple[SaccadeBatch, Tensor]) -> tuple[Tensor, Tensor, Tensor]:

@@ -79,7 +79,7 @@ def personalize(
         )
 
     stage = Stage(choose_layers(features), dataset, training, is_test, cells, workspace, seed)
-    population = Population(dataset, training, stage, workspace, seed)
+    population = Population(training, stage, workspace, seed)
     fits = population.adapt(repeats)
     reliability = pd.DataFrame({"term": stage.names, "reliability": population.reliability()})
     profiles = pd.concat([_profile(dataset.observers[who], stage.names, fit) for who, fit in fits.items()])
