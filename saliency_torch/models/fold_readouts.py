@@ -14,24 +14,16 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
-from saliency_torch.layers.readout import _BLUR, Readout, log_normalise
+from saliency_torch.layers.readout import Readout, to_log_density
 from saliency_torch.models.training import BATCH, OneCycleAdamW, count_steps, draw_batches
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.resample import blur, resize, size_of
 
 HIDDEN = 16
 _EPOCHS = 8
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.01
 _SCRATCH_PLANES = 8 * HIDDEN
-
-
-def to_log_density(outputs: Tensor, center: Tensor) -> Tensor:
-    """A readout's last step."""
-    size = size_of(outputs)
-    density = (3 * outputs + 10 * resize(center, size)).flatten(1).softmax(1).view_as(outputs)
-    return log_normalise((blur(density, _BLUR * max(size)) + 1e-4 / (size[0] * size[1])).log())
 
 
 def _filter_planes(planes: Tensor, kernels: Tensor, padding: int) -> Tensor:

@@ -14,6 +14,7 @@ from saliency_torch.objects import Regions, proto_objects
 from saliency_torch.objects.pooling import pool_several
 from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
 from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.runtime.images import order_by_size
 from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
 from saliency_torch.studies.held_out import HeldOutMaps
 
@@ -58,7 +59,7 @@ class _Examiner:
     """
 
     def __init__(self, dataset: Dataset, model: Model, held_out: HeldOutMaps) -> None:
-        self.order = sorted(range(len(dataset.stimuli)), key=lambda image: dataset.stimuli[image].size)
+        self.order = order_by_size(dataset.stimuli)
         self._outlines = dataset.outlines
         self._model = model
         self._held_out = held_out
@@ -138,5 +139,5 @@ def gather_evidence(
     stimuli = [dataset.stimuli[image] for image in examiner.order]
     batches = workspace.stream(list(examiner.requests.values()), stimuli, images=True)
     generator = torch.Generator().manual_seed(seed)
-    for evidence in workspace.map(examiner, batches):
+    for evidence in workspace.map(examiner, workspace.track_batches(batches, len(stimuli), "objects")):
         yield evidence._replace(scores=evidence.scores | _controls(evidence.regions, generator))

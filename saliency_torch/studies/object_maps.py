@@ -105,34 +105,32 @@ class Combined:
         self._deep_models = [deep.without(self._folds == fold) for fold in range(self._fold_count)] if deep else []
         self._workspace = workspace
         self._seed = seed
-        self._planes: dict[int, Tensor] = {}
-        self._deep_planes: dict[int, Tensor] = {}
-        self._targets: dict[int, Tensor] = {}
+        self._planes = workspace.hold()
+        self._deep_planes = workspace.hold()
+        self._targets = workspace.hold()
 
     def add(self, evidence: Evidence, unit_points: Tensor, mask: Tensor) -> None:
         """Keep what training needs of the next batch, whose padded fixations are `(B, N, 2)` in 0–1."""
         planes = _planes(evidence)
         grid = size_of(planes)
-        self._planes.update(zip(evidence.positions, planes, strict=True))
-        self._targets.update(zip(evidence.positions, fixation_density(unit_points, grid, mask)[:, None], strict=True))
+        self._planes.put(evidence.positions, planes)
+        self._targets.put(evidence.positions, fixation_density(unit_points, grid, mask)[:, None])
         if self._deep:
             tokens = self._deep.tokens.batch(evidence.positions)
             densities = torch.cat([model.readout(tokens).exp() for model in self._deep_models], 1)
-            self._deep_planes.update(
-                zip(evidence.positions, _log_ratio(resize(densities, grid, "linear"), 0.01), strict=True)
-            )
+            self._deep_planes.put(evidence.positions, _log_ratio(resize(densities, grid, "linear"), 0.01))
 
     def _features(self, fold: int, image: int) -> Tensor:
         """An image's inputs `(C, h, w)` for one fold's network."""
         if not self._deep:
-            return self._planes[image]
-        return torch.cat([self._planes[image], self._deep_planes[image][fold, None]])
+            return self._planes(image)
+        return torch.cat([self._planes(image), self._deep_planes(image)[fold, None]])
 
     def fit(self) -> None:
         """Train the networks, once all batches are added."""
         channels = len(self._features(0, 0))
         self._readouts = FoldReadouts(channels, self._fold_count, self._seed, self._workspace.device)
-        self._readouts.fit(self._features, self._targets.__getitem__, self._folds, self._workspace.track)
+        self._readouts.fit(self._features, self._targets, self._folds, self._workspace.track)
 
     def maps(self, positions: list[int], size: Size) -> Tensor:
         """The log-densities `(B, 1, H, W)` of images of one size, each from the network that did not train on it."""
