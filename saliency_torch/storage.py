@@ -17,26 +17,30 @@ MODEL_FORMAT = 1
 
 PathLike = str | os.PathLike[str]
 
+_BUFFER_BYTES = 8192
+_RUN, _PARTIALS = uuid.uuid4().hex, itertools.count()
+"""With the process's id, these keep unfinished files apart on any number of machines."""
 
-def _create(path: Path) -> BinaryIO:
+
+def _create(path: str) -> BinaryIO:
     try:
-        return path.open("wb")
+        return open(path, "wb", _BUFFER_BYTES)
     except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path.open("wb")
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        return open(path, "wb", _BUFFER_BYTES)
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path, install: Callable[[Path, Path], object] = os.replace) -> Iterator[BinaryIO]:
+def atomic_write(path: PathLike, install: Callable[[str, PathLike], object] = os.replace) -> Iterator[BinaryIO]:
     """Write to a hidden file beside `path`, and `install` it as `path` when it is complete."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = os.path.join(os.path.dirname(path), f".{_RUN}-{os.getpid()}-{next(_PARTIALS)}.partial")
     try:
         with _create(partial) as file:
             yield file
         install(partial, path)
     except BaseException as error:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            os.unlink(partial)
         if not isinstance(error, OSError):
             raise
         reason = os.strerror(error.errno) if error.errno else str(error)
@@ -77,17 +81,17 @@ def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, T
     return record["settings"], tensors
 
 
-def _replace_and_keep(new: Path, path: Path) -> None:
-    if path.is_file():
+def _replace_and_keep(new: str, path: PathLike) -> None:
+    if os.path.isfile(path):
         if filecmp.cmp(new, path, shallow=False):
-            new.unlink()
+            os.unlink(new)
             return
-        names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
-        write_bytes(next(name for name in names if not name.exists()), path.read_bytes())
-    new.replace(path)
+        names = (Path(f"{os.fspath(path)}.old{number}") for number in itertools.count(1))
+        write_bytes(next(name for name in names if not name.exists()), Path(path).read_bytes())
+    os.replace(new, path)
 
 
-def result_file(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+def result_file(path: PathLike) -> contextlib.AbstractContextManager[BinaryIO]:
     """`atomic_write`, but a different file that is already there is kept beside it as `NAME.old1` and so on."""
     return atomic_write(path, _replace_and_keep)
 

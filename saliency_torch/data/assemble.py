@@ -16,7 +16,7 @@ _CROSS_RADIUS = 0.04
 
 def keep_readable(stimuli: list[Stimulus], log: Log) -> list[Stimulus]:
     """The images whose files are whole. The others are named in the log."""
-    whole = list(readable(stimuli, log.unreadable))
+    whole = readable(stimuli, log.unreadable)
     if stimuli and not whole:
         raise ValueError(f"No image could be read. {log.unreadable[0]}")
     return whole

@@ -1,6 +1,7 @@
 """An image's size, and whether its file is whole, without decoding it where the format allows."""
 
 import contextlib
+import functools
 import io
 import re
 from typing import NamedTuple
@@ -55,8 +56,10 @@ def _check_size(image: Image.Image) -> None:
         raise ValueError("too many pixels")
 
 
-def _jpeg_header(content: bytes) -> Header:
-    with Image.open(io.BytesIO(_without_scans(content)), formats=["JPEG"]) as image:
+@functools.lru_cache(maxsize=32)
+def _jpeg_header(skeleton: bytes) -> Header:
+    """From what `_without_scans` leaves, which files of one size from one program often share."""
+    with Image.open(io.BytesIO(skeleton), formats=["JPEG"]) as image:
         _check_size(image)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         size = image.size if orientation in _QUARTER_TURNS else (image.height, image.width)
@@ -78,7 +81,7 @@ def read_header(content: bytes, name: object) -> Header:
     """A file's header, or `UnreadableImage`. Other formats, and files with anything amiss, are decoded to tell."""
     with contextlib.suppress(Exception):
         if content.startswith(_JPEG_START):
-            return _jpeg_header(content)
+            return _jpeg_header(_without_scans(content))
         if content.startswith(_PNG_START) and not any(chunk in content for chunk in _PNG_METADATA):
             return _png_header(content)
     pixels = decode(content, name)

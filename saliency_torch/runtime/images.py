@@ -1,7 +1,7 @@
 """Images that are read when they are needed."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from saliency_torch.runtime.decoding import UnreadableImage
 from saliency_torch.runtime.headers import Header, read_header
 from saliency_torch.runtime.threads import in_threads
 from saliency_torch.storage import PathLike
+
+_HEADER_THREADS = 4
 
 
 def to_images(pixels: Tensor) -> Tensor:
@@ -103,25 +105,26 @@ class Stimulus:
         return self._digest
 
 
-def readable(stimuli: Iterable[Stimulus], unreadable: list[str] | None = None) -> Iterator[Stimulus]:
+def readable(stimuli: Iterable[Stimulus], unreadable: list[str] | None = None) -> list[Stimulus]:
     """The images with their headers read. Files that fail are named in `unreadable`, if it is given."""
 
-    def check(stimulus: Stimulus) -> Stimulus | UnreadableImage:
+    def problem(stimulus: Stimulus) -> str | None:
         try:
             _ = stimulus.header
         except UnreadableImage as error:
-            return error
-        return stimulus
+            return str(error)
+        return None
 
     stimuli = list(stimuli)
-    unread = any(stimulus._header is None and isinstance(stimulus.source, Path) for stimulus in stimuli)
-    for outcome in in_threads(check, stimuli) if unread else stimuli:
-        if isinstance(outcome, Stimulus):
-            yield outcome
-        elif unreadable is None:
-            raise outcome
-        else:
-            unreadable.append(str(outcome))
+    unread = [stimulus for stimulus in stimuli if stimulus._header is None and isinstance(stimulus.source, Path)]
+    # Much of this work holds Python's lock, so more threads would only wait for each other.
+    errors = dict(zip(unread, in_threads(problem, unread, most=_HEADER_THREADS), strict=True))
+    failed = [error for error in errors.values() if error]
+    if unreadable is not None:
+        unreadable.extend(failed)
+    elif failed:
+        raise UnreadableImage(failed[0])
+    return [stimulus for stimulus in stimuli if not errors.get(stimulus)]
 
 
 def order_by_size(stimuli: Sequence[Stimulus]) -> list[int]:

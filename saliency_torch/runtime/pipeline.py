@@ -17,7 +17,7 @@ from saliency_torch.runtime.decoding import UnreadableImage
 from saliency_torch.runtime.devices import Download, staging, upload
 from saliency_torch.runtime.images import Stimulus, to_images
 from saliency_torch.runtime.models import Runner, are_finite, lent_to, require_finite
-from saliency_torch.runtime.threads import ahead, on_cores
+from saliency_torch.runtime.threads import PIXELS_AT_ONCE, ahead, on_cores
 
 BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 16_000_000}
 LONGEST_BATCH = 128
@@ -65,8 +65,11 @@ def runs_of(stimuli: Iterable[Stimulus], device: torch.device) -> Iterator[list[
     def kind(stimulus: Stimulus) -> tuple[tuple[int, int], np.dtype, bool]:
         return stimulus.size, stimulus.header.dtype, stimulus.faces is None
 
+    pixels = BATCH_PIXELS[device.type]
+    if device.type == "cpu":
+        pixels = min(pixels, PIXELS_AT_ONCE // torch.get_num_threads())  # A batch for each core.
     for ((height, width), _, _), alike in itertools.groupby(stimuli, kind):
-        length = min(LONGEST_BATCH, max(1, BATCH_PIXELS[device.type] // (height * width)))
+        length = min(LONGEST_BATCH, max(1, pixels // (height * width)))
         while run := list(itertools.islice(alike, length)):
             yield run
 

@@ -27,13 +27,16 @@ def ahead(items: Iterable[_Item], count: int) -> Iterator[_Item]:
 
 
 def in_threads(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], share: Callable[[_Item], float] = lambda _: 0
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    share: Callable[[_Item], float] = lambda _: 0,
+    most: int = 64,
 ) -> Iterator[_Result]:
-    """`map`, in as many threads as torch has, and never far ahead of the consumer.
+    """`map`, in as many threads as torch has up to `most`, and never far ahead of the consumer.
 
     The items in progress have a total `share` of at most 1, unless there is only one.
     """
-    threads = torch.get_num_threads()
+    threads = min(most, torch.get_num_threads())
     if threads == 1:
         yield from map(function, items)
         return

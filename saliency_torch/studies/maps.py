@@ -50,14 +50,14 @@ class _Folder:
         self._folders = {kind: Path(out, kind) for kind in kinds}
         self._names, self._key = names, layer_key(model)
 
-    def _path(self, kind: str, stimulus: Stimulus) -> Path:
-        return self._folders[kind] / f"{self._names[stimulus]}.{_SUFFIXES[kind]}"
+    def _path(self, kind: str, stimulus: Stimulus) -> str:
+        return f"{self._folders[kind]}/{self._names[stimulus]}.{_SUFFIXES[kind]}"
 
     def _origin(self, stimulus: Stimulus) -> str:
         return f"{self._key} {stimulus.digest}"
 
     def _is_done(self, stimulus: Stimulus) -> bool:
-        if all(self._path(kind, stimulus).exists() for kind in self._folders):
+        if all(Path(self._path(kind, stimulus)).exists() for kind in self._folders):
             with contextlib.suppress(OSError, UnreadableImage), Image.open(self._path("maps", stimulus)) as picture:
                 stimulus.read()
                 return picture.info.get(_TAG) == self._origin(stimulus)
@@ -103,7 +103,7 @@ def _render(
 
 
 def _by_size(stimuli: list[Stimulus], unreadable: list[str]) -> list[Stimulus]:
-    whole = list(readable(stimuli, unreadable))
+    whole = readable(stimuli, unreadable)
     return [whole[position] for position in order_by_size(whole)]
 
 
