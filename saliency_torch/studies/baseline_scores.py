@@ -22,8 +22,6 @@ from saliency_torch.studies.scoring import (
 
 BASELINES = ("center", "human")
 
-_VERSION = 2
-
 
 def _areas_under_roc(samples: Tensor, values: Tensor, negative_counts: Tensor) -> tuple[Tensor, Tensor]:
     """The AUC and shuffled AUC of values `(T, K)`, among samples `(T, S)` that each stand for some negatives."""
@@ -97,7 +95,7 @@ def score_baselines(baselines: Baselines, negatives: Negatives) -> dict[str, Sco
         both = _score_center(baselines, negatives), _score_human(baselines, negatives)
         return np.stack([np.concatenate(scores, axis=None) for scores in both])
 
-    key = "baselines", _VERSION, baselines.dataset.digest, baselines.folds.tolist(), baselines.seed
+    key = "baselines", baselines.dataset.digest, baselines.folds, baselines.seed
     scores = {}
     for name, flat in zip(BASELINES, baselines.workspace.remember(key, compute), strict=True):
         by_fixation, by_image = np.split(flat, [len(FIXATION_METRICS) * len(baselines.fixations.points)])

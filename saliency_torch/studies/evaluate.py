@@ -11,6 +11,7 @@ from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.report import charts, pictures
 from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
+from saliency_torch.runtime.threads import in_threads
 from saliency_torch.runtime.workspace import Model, Workspace, model_name
 from saliency_torch.stats.paired import t_test, tabulate
 from saliency_torch.studies.baseline_scores import BASELINES, score_baselines
@@ -52,21 +53,20 @@ def _image_means(dataset: Dataset, models: dict[str, Scores]) -> dict[str, pd.Da
     return {metric: pd.DataFrame(table) for metric, table in columns.items()}
 
 
-def _best_and_worst(
-    dataset: Dataset, maps: HeldOutMaps, workspace: Workspace, metric: str, values: np.ndarray
-) -> list[Figure]:
+def _best_and_worst(dataset: Dataset, maps: HeldOutMaps, metric: str, values: np.ndarray) -> list[Figure]:
     order = np.argsort(-values if HIGHER_IS_BETTER[metric] else values).tolist()
     count = min(_SHOWN, len(order) // 2)
     rows = dataset.slices(dataset.scored)
 
-    def draw(image: int) -> tuple[str, Image.Image]:
+    def draw(shown: tuple[int, torch.Tensor]) -> tuple[str, Image.Image]:
+        image, map_ = shown
         stimulus = dataset.stimuli[image]
-        picture = pictures.thumbnail(stimulus, maps.batch([image]))
+        picture = pictures.thumbnail(stimulus, map_)
         pictures.draw_fixations(picture, stimulus, dataset.scored[rows[image]])
         return f"{stimulus.name}: {metric.upper()} {values[image]:.2f}", picture
 
     best, worst = order[:count], order[::-1][:count]
-    drawn = list(workspace.map(draw, best + worst))
+    drawn = list(in_threads(draw, ((image, maps.batch([image])) for image in best + worst)))
     caption = "The map, from dark to yellow, and fixations as dots."
     return [gallery("Best images", caption, drawn[:count]), gallery("Worst images", caption, drawn[count:])]
 
@@ -134,7 +134,7 @@ def evaluate(
     report.findings = _findings(name, means, tests, len(dataset.stimuli))
     panels = {charts.METRIC_LABELS[each]: table for each, table in by_image.items()}
     report.figures.append(interval_chart("Scores", "Means over images, with 95% intervals.", panels))
-    report.figures += _best_and_worst(dataset, maps, workspace, metric, by_image[metric][name].to_numpy())
+    report.figures += _best_and_worst(dataset, maps, metric, by_image[metric][name].to_numpy())
     caption = (
         "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "
         "human predicts one half of the observers from the other, and so has a noisier target than the rest."

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
+from saliency_torch.runtime import devices
 from saliency_torch.studies.results import column_of, points_of
 
 
@@ -39,10 +40,7 @@ class Trials(NamedTuple):
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """An array on the device, without waiting for the work that is queued there."""
-    tensor = torch.from_numpy(array)
-    if device.type == "cuda":
-        tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=True)
+    return devices.upload([array], device)[0]
 
 
 def put_by_row(table: Tensor, fixations: Fixations, values: Tensor) -> None:

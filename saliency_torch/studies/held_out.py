@@ -11,14 +11,14 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers.base import require
-from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprint, to_size
+from saliency_torch.layers.deep import DeepFeatures, DeepSaliency, fingerprints, to_size
 from saliency_torch.layers.readout import Readout
 from saliency_torch.models.training import train_readout
 from saliency_torch.ops.maps import unit_range
+from saliency_torch.runtime.images import order_by_size
+from saliency_torch.runtime.pipeline import stored_dtype
 from saliency_torch.runtime.workspace import Model, Reader, Request, Workspace, one_map
 from saliency_torch.studies.results import points_of
-
-_VERSION = 1
 
 
 class HeldOutDeep:
@@ -26,21 +26,46 @@ class HeldOutDeep:
 
     That is the model itself where it was trained on other images. Otherwise its readout is
     trained anew on the rest of the data set.
+
+    Args:
+        needs_tokens: get the `tokens` in the pass that recognises the images, and not in a pass of their own.
+
+    Attributes:
+        seen: a mask of the images that trained the model.
     """
 
-    def __init__(self, model: DeepSaliency, dataset: Dataset, workspace: Workspace, seed: int) -> None:
-        self.model, self.dataset, self.workspace, self.seed = (model.to(workspace.device), dataset, workspace, seed)
-        self._fingerprints = [
-            fingerprint(image) for _, images in workspace.batches(dataset.stimuli) for image in images
-        ]
+    def __init__(
+        self, model: DeepSaliency, dataset: Dataset, workspace: Workspace, seed: int, needs_tokens: bool = False
+    ) -> None:
+        self.model = model.to(workspace.device)
+        self.dataset = dataset
+        self.workspace = workspace
+        self.seed = seed
+        self._tokens = workspace.hold()
+        self._fingerprints = self._read_images(needs_tokens)
         self.seen = np.array([model.has_seen(print_) for print_ in self._fingerprints])
-        self._identity = model.features.identity(), model.features.patches
 
-    @functools.cached_property
+    def _read_images(self, with_tokens: bool) -> list[str]:
+        """One pass over the images, which gives their fingerprints and may fill `_tokens`."""
+        features, stimuli = self.model.features, self.dataset.stimuli
+        order = order_by_size(stimuli)
+        requests = [Request(features, None)] if with_tokens else []
+        stream = self.workspace.stream(requests, [stimuli[image] for image in order], images=True)
+        prints: dict[int, str] = {}
+        for batch in self.workspace.track_batches(stream, len(stimuli), "deep"):
+            assert batch.images is not None
+            images = [order[position] for position in batch.positions]
+            prints.update(zip(images, fingerprints(batch.images), strict=True))
+            if with_tokens:
+                self._tokens.put(images, batch.outputs[0].to(stored_dtype(features)))
+        return [prints[image] for image in range(len(stimuli))]
+
+    @property
     def tokens(self) -> Reader:
         """The images' backbone features."""
-        [reader] = self.workspace.readers([Request(self.model.features, None)], self.dataset.stimuli)
-        return reader
+        if not self._tokens:
+            self._read_images(with_tokens=True)
+        return self._tokens
 
     def train(self, images: np.ndarray) -> DeepSaliency:
         """A model with a new readout, trained on the images in a mask."""
@@ -53,7 +78,7 @@ class HeldOutDeep:
             train_readout(readout, self.tokens, by_image, chosen, self.seed, track=self.workspace.track)
             return parameters_to_vector(readout.parameters()).cpu().numpy()
 
-        flat = self.workspace.remember(("readout", _VERSION, self._identity, dataset.digest, chosen, self.seed), fit)
+        flat = self.workspace.remember(("readout", self.model.features, dataset.digest, chosen, self.seed), fit)
         vector_to_parameters(torch.from_numpy(flat).to(self.workspace.device), readout.parameters())
         return self.model.with_readout(readout, [self._fingerprints[image] for image in chosen])
 
@@ -121,7 +146,7 @@ class HeldOutMaps:
             refuse_if_seen(model, dataset, workspace)
             return
 
-        self.deep = HeldOutDeep(model, dataset, workspace, seed)
+        self.deep = HeldOutDeep(model, dataset, workspace, seed, needs_tokens=True)
         self.refitted = refit or bool(self.deep.seen.any())
         tests = [folds == fold for fold in range(folds.max() + 1)]
         if refit:
@@ -131,17 +156,10 @@ class HeldOutMaps:
             self.notices = self.deep.notice()
 
     @functools.cached_property
-    def _positions(self) -> np.ndarray:
-        """Each image's place in the order of sizes, in which the model gets the longest batches."""
-        by_size = sorted(range(len(self._stimuli)), key=lambda image: self._stimuli[image].size)
-        return np.argsort(by_size)
-
-    @functools.cached_property
     def _outputs(self) -> Reader:
         if self.deep is not None:
             return self.deep.tokens
-        in_order = [self._stimuli[image] for image in self._positions.argsort()]
-        [reader] = self._workspace.readers([Request(self._model)], in_order)
+        [reader] = self._workspace.readers([Request(self._model)], self._stimuli)
         return reader
 
     def prepare(self) -> None:
@@ -150,13 +168,13 @@ class HeldOutMaps:
 
     def batch(self, images: Sequence[int] | np.ndarray) -> Tensor:
         """The maps `(B, 1, H, W)` of images of one size."""
-        chosen = np.asarray(images)
+        chosen = list(map(int, images))
         if self.deep is None:
-            return one_map(self._outputs.batch(self._positions[chosen].tolist()), self._model)
+            return one_map(self._outputs.batch(chosen), self._model)
 
         log_densities = [
             self.deep.log_density(self._for_fold[fold], list(run))
-            for fold, run in itertools.groupby(chosen.tolist(), self._folds.__getitem__)
+            for fold, run in itertools.groupby(chosen, self._folds.__getitem__)
         ]
         densities = torch.cat(log_densities).exp()
         return densities if self.refitted else unit_range(densities, 0)
