@@ -9,6 +9,7 @@ from torch import Tensor
 from saliency_torch.metrics.inputs import locate
 from saliency_torch.models.grid import cell_centres, cell_of
 from saliency_torch.models.newton import minimise, softmax_terms
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.resample import size_of
 
 _KNOTS = 24
@@ -92,11 +93,14 @@ class Calibration(NamedTuple):
         features = _features(sampled, _sample_points(sampled), center)
         observed = _features(fixated, unit_points, center).sum(0, dtype=torch.float64).cpu()
         penalty = _penalty()
+        length = piece_length(features, 4 * features[0].nbytes)
+        pieces = list(zip(features.split(length), counts.split(length), strict=True))
 
         def objective(weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             # Only the sums over pixels are worth a GPU. Newton's steps in 25 weights are quicker on the CPU.
-            terms = softmax_terms(features @ weights.to(features), features, counts)
-            normaliser, expected, hessian = (term.cpu() for term in terms)
+            on_device = weights.to(features)
+            terms = [softmax_terms(piece @ on_device, piece, piece_counts) for piece, piece_counts in pieces]
+            normaliser, expected, hessian = (torch.stack(parts).sum(0).cpu() for parts in zip(*terms, strict=True))
             pull = penalty @ weights
             value = normaliser - weights @ observed + weights @ pull / 2
             return value, expected - observed + pull, hessian + penalty
@@ -106,8 +110,8 @@ class Calibration(NamedTuple):
         weights, _ = minimise(objective, center_alone, non_negative=True)
         return Calibration(weights.to(features))
 
-    def density(self, maps: Tensor, center: Tensor) -> Tensor:
-        """Maps `(B, 1, H, W)` and the centre density at that size to densities that sum to 1."""
+    def density(self, maps: Tensor, log_center: Tensor) -> Tensor:
+        """Maps `(B, 1, H, W)` and the log of the centre density at that size to densities that sum to 1."""
         rises, gamma = self.weights[:-1], self.weights[-1]
         levels = _levels(*_above_minimum(maps))
 
@@ -118,5 +122,5 @@ class Calibration(NamedTuple):
         slope = rises.index_select(0, knots).view_as(levels)
         logits = intercepts.index_select(0, knots).view_as(levels).addcmul_(slope, levels)
 
-        logits.addcmul_(gamma, center.flatten(1).log())
+        logits.addcmul_(gamma, log_center.flatten(1))
         return logits.softmax(1).view_as(maps)

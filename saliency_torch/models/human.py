@@ -4,6 +4,7 @@ Everything here takes a batch of images of one size: `points` `(B, N, 2)` in pix
 `mask` `(B, N)`, and `center`, the centre density `(1, 1, H, W)`. The padding comes last in each row.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ CANDIDATES = len(_WIDTHS), len(_CENTER_SHARES)
 
 _TUNING_FIXATIONS = 200
 """At most this many of an image's fixations are predicted to choose among the candidates."""
+
+_SMOOTH_SIGMA_PX = 3
+"""From this width on, an integral gives a Gaussian's sum over pixels to 1e-5."""
 
 _LEAST_EXPONENT = -50
 """Tails are cut here, before they become denormal, which is slow on many CPUs."""
@@ -94,9 +98,22 @@ def _candidates(size: Size) -> tuple[Tensor, Tensor]:
     return torch.tensor(sigmas), torch.tensor(shares)
 
 
-def _mass_between(positions: Tensor, sigma: Tensor, length: int) -> Tensor:
+def _mass_between(positions: Tensor, sigma: Tensor | float, length: int) -> Tensor:
     """How much of a normal distribution around each position lies between 0 and `length`."""
     return torch.special.ndtr((length - positions) / sigma) - torch.special.ndtr(-positions / sigma)
+
+
+def _pixel_sums(points: Tensor, sigma_px: float, size: Size) -> Tensor:
+    """The sums `(B, N)` over an image's pixels of Gaussians with peak 1."""
+    if sigma_px < _SMOOTH_SIGMA_PX:
+        down, across = gaussian_profiles(points, sigma_px, size)
+        return down.sum(-1) * across.sum(-1)
+
+    # By Sheppard's correction, a value at a pixel's centre is a slightly narrower Gaussian's integral over the pixel.
+    narrower = math.sqrt(sigma_px**2 - 1 / 12)
+    x, y = points.unbind(-1)
+    height, width = size
+    return 2 * math.pi * sigma_px**2 * _mass_between(x, narrower, width) * _mass_between(y, narrower, height)
 
 
 def candidate_bytes(fixations: int) -> int:
@@ -152,8 +169,7 @@ class HumanMaps:
         sigma_px = settings.sigma_px(lattice.size)
 
         # Each kernel is scaled to put a mass of 1 on the image's pixels.
-        down, across = gaussian_profiles(points, sigma_px, lattice.size)
-        peaks = mask / (down.sum(-1) * across.sum(-1))
+        peaks = mask / _pixel_sums(points, sigma_px, lattice.size)
 
         down, self._across = lattice.gaussian_profiles(points, sigma_px)
         self._down = down * peaks[..., None]

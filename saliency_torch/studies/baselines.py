@@ -48,12 +48,14 @@ class ImageBatch(NamedTuple):
         images: their positions in `dataset.stimuli`.
         fixations: a row for each image.
         center: the centre density `(1, 1, H, W)` of their fold.
+        log_center: its logarithm.
     """
 
     kind: ImageKind
     images: np.ndarray
     fixations: Fixations
     center: Tensor
+    log_center: Tensor
 
 
 class HumanTrials(NamedTuple):
@@ -120,8 +122,9 @@ class Baselines:
         tracked = self.workspace.track(plan, len(plan), label, "batch")
         for kind, run in itertools.groupby(tracked, operator.itemgetter(0)):
             center = center_density(self.centers[kind.fold], kind.size)
+            log_center = center.log()
             for _, batch in run:
-                yield ImageBatch(kind, batch, self.fixations.of_images(batch), center)
+                yield ImageBatch(kind, batch, self.fixations.of_images(batch), center, log_center)
 
     @functools.cached_property
     def humans(self) -> list[OtherObservers]:
@@ -150,7 +153,7 @@ class Baselines:
 
         def bytes_each(kind: ImageKind, fixations: int) -> int:
             rows, columns = self.lattice(kind).shape
-            return 24 * rows * columns + 4 * fixations * sum(kind.size)
+            return 24 * rows * columns + 12 * fixations * (rows + columns)
 
         return self.batches(images, bytes_each, label)
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from saliency_torch import metrics
 from saliency_torch.models.calibration import SAMPLES, Calibration, read_levels
+from saliency_torch.models.fixation_map import fixation_maps
 from saliency_torch.models.lattice import Lattice
-from saliency_torch.ops.maps import gaussians
 from saliency_torch.studies.baselines import Baselines, ImageBatch, ImageKind
 from saliency_torch.studies.fixation_batches import put_by_row, upload
 from saliency_torch.studies.held_out import HeldOutMaps
@@ -65,7 +65,11 @@ class Negatives:
         is_pooled[shuffled[:_MOST_NEGATIVES]] = True
         self._is_pooled = upload(is_pooled, fixations.device)
         self._unit_points = fixations.unit_points
-        self._pool = fixations.unit_points[upload(np.flatnonzero(is_pooled), fixations.device)]
+
+        # A map is read quickest from top to bottom, and at points whose x and y each lie together in memory.
+        pooled = np.flatnonzero(is_pooled)
+        from_top = pooled[baselines.dataset.scored.v.to_numpy()[pooled].argsort()]
+        self._pool = fixations.unit_points[upload(from_top, fixations.device)].T.contiguous().T
 
     def _split(self, batch: ImageBatch) -> tuple[Tensor, Tensor, Tensor]:
         """In a batch's pixels: the pool `(M, 2)`, its own fixations `(B, K, 2)`, and which are in the pool."""
@@ -111,9 +115,9 @@ def score_fixations(batch: ImageBatch, maps: Tensor, densities: Tensor, negative
     return torch.stack([score.view(count, length) for score in scores], -1)
 
 
-def score_maps(maps: Tensor, densities: Tensor, fixation_maps: Tensor) -> Tensor:
-    """`MAP_METRICS` `(B, 3)`. `densities` serve KL."""
-    scores = [metrics.cc(maps, fixation_maps), metrics.sim(maps, fixation_maps), metrics.kl(densities, fixation_maps)]
+def score_maps(maps: Tensor, densities: Tensor, targets: Tensor) -> Tensor:
+    """`MAP_METRICS` `(B, 3)` against fixation maps. `densities` serve KL."""
+    scores = [metrics.cc(maps, targets), metrics.sim(maps, targets), metrics.kl(densities, targets)]
     return torch.stack(scores, -1)
 
 
@@ -160,10 +164,10 @@ def score_model(baselines: Baselines, maps: HeldOutMaps, negatives: Negatives) -
         size, fold, degree_px = batch.kind
         points, mask, _ = batch.fixations
         predicted = maps.batch(batch.images)
-        densities = predicted if calibrations is None else calibrations[fold].density(predicted, batch.center)
-        fixation_maps = gaussians(points, degree_px, size, mask.float())[:, None]
+        densities = predicted if calibrations is None else calibrations[fold].density(predicted, batch.log_center)
+        targets = fixation_maps(points, mask, degree_px, size)
         by_fixation = score_fixations(batch, predicted, densities, negatives)
-        return BatchScores(batch, by_fixation, score_maps(predicted, densities, fixation_maps))
+        return BatchScores(batch, by_fixation, score_maps(predicted, densities, targets))
 
     batches = baselines.batches(range(len(baselines.folds)), _full_size_bytes, "scoring")
     return collect(baselines, baselines.workspace.map(score, batches))

@@ -6,6 +6,7 @@ import torch
 import saliency_torch as st
 from saliency_torch.models import Calibration, GazeModel, center_density, fit_center
 from saliency_torch.models.calibration import read_levels
+from saliency_torch.models.fixation_map import fixation_maps
 from saliency_torch.models.gaze_fit import Belief, population_spread
 from saliency_torch.models.gaze_terms import term_names
 from saliency_torch.models.human import HumanMaps, OtherObservers
@@ -41,6 +42,17 @@ def test_each_observer_is_predicted_from_the_others_only():
         np.testing.assert_allclose(values[0], expected[y, x], rtol=1e-3)
 
 
+@pytest.mark.parametrize(("count", "sigma_px"), [(5, 9.0), (90, 0.5), (90, 4.3), (90, 300.0)])
+def test_a_fixation_map_is_a_sum_of_gaussians(count, sigma_px, device):
+    points, mask = torch.rand(2, count, 2) * torch.tensor([71, 53]), torch.rand(2, count) < 0.8
+    points[:, 0], mask[:, 0] = torch.tensor([[0, 0], [70.99, 52.99]]), True
+    pixels = np.indices((53, 71))[::-1].transpose(1, 2, 0) + 0.5
+    maps = fixation_maps(points.to(device), mask.to(device), sigma_px, (53, 71)).cpu()
+    for map_, own, is_real in zip(maps, points, mask, strict=True):
+        squared = np.square(pixels[:, :, None] - own[is_real].numpy()).sum(-1)
+        np.testing.assert_allclose(map_[0], np.exp(-squared / (2 * sigma_px**2)).sum(-1), rtol=1e-4, atol=1e-6)
+
+
 def test_calibration_finds_the_link_and_a_zero_does_not_decide():
     maps = st.ops.unit_range(st.ops.blur(torch.rand(41, 1, 60, 80), 4)).sub(0.45).relu()
     truth = (maps / maps.mean((2, 3), keepdim=True)) ** 2 + 0.2
@@ -48,7 +60,7 @@ def test_calibration_finds_the_link_and_a_zero_does_not_decide():
     sampled, fixated = read_levels(maps[1:], points)
     unit_points = points.flatten(0, 1) / torch.tensor([80, 60])
     calibration = Calibration.fit(sampled, torch.full((40,), 200), fixated.flatten(), unit_points, UNIFORM)
-    density = calibration.density(maps[:1], center_density(UNIFORM, (60, 80)))
+    density = calibration.density(maps[:1], center_density(UNIFORM, (60, 80)).log())
     assert density.sum().item() == pytest.approx(1)
     assert st.metrics.kl(density, truth[:1]) < 0.02 < 0.15 < st.metrics.kl(maps[:1], truth[:1])
 
