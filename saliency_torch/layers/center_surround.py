@@ -4,22 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, require, require_count
-from saliency_torch.ops.color import cell_histograms, chi_squared
+from saliency_torch.ops.boxes import Radii, best_boxes, box_area
+from saliency_torch.ops.color import cell_histograms
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.eager import is_tracked
-from saliency_torch.ops.maps import fit_size, unit_range
-from saliency_torch.ops.pieces import join, piece_length
+from saliency_torch.ops.maps import fit_size, resample_to_unit_range
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.resample import Size, resize, size_of
-from saliency_torch.ops.row_sums import row_sums
-
-Radii = tuple[int, int, int, int]
-"""Cells from a centre to the edge of its box, down and across, and likewise of the surround."""
+from saliency_torch.ops.resample import Size, resizing, size_of
 
 _CELL_PX = 6
 
@@ -30,63 +23,13 @@ def _radii(side: float, aspect: float) -> Radii:
     return down, across, outer_down, outer_across
 
 
-def _area(down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    return (2 * down + 1) * (2 * across + 1)
-
-
 @constant
 def _spreading(grid: Size, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, ...]:
     """The two factors, `(S, h, h)` and `(S, w, w)`, of the Gaussian with which a centre spreads over its box."""
     radii = np.array(shapes).T[:2, :, None, None]
-    variance = _area(*radii) / 3
+    variance = box_area(*radii) / 3
     offsets = (np.subtract.outer(np.arange(n), np.arange(n)) for n in grid)
     return tuple(np.exp(-0.5 * d**2 / variance) * (abs(d) <= r) for d, r in zip(offsets, radii, strict=True))
-
-
-@constant
-def _corners(columns: int, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each shape reads the integral image, from its centre, and the weights of a − b and a + b: all `(S, 8)`.
-
-    Here a is the box's histogram, and b that of the ring between the box and the surround's edge.
-    """
-    down, across = np.array(shapes).reshape(-1, 2, 2).transpose(2, 0, 1)[..., None]
-    rows, cells = np.concatenate([-down, -down, down + 1, down + 1], 2), np.concatenate([-across, across + 1] * 2, 2)
-    inner, outer = _area(down, across).transpose(1, 0, 2)
-    signs = np.array([1, -1, -1, 1])
-    a, b = np.r_[signs, 0 * signs] / inner, np.r_[-signs, signs] / (outer - inner)
-    return (rows * (columns + 1) + cells).reshape(-1, 8), a - b, a + b
-
-
-@constant
-def _candidates(grid: Size, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, ...]:
-    """The shape, row and column of every box whose surround is on the grid."""
-    y, x = np.indices(grid)
-    down, across = np.array(shapes).T[2:, :, None, None]
-    return np.nonzero((down <= y) & (y < grid[0] - down) & (across <= x) & (x < grid[1] - across))
-
-
-def _best_boxes(histograms: Tensor, shapes: tuple[Radii, ...]) -> tuple[Tensor, Tensor]:
-    """Each centre's largest χ² between box and surround, and which shape has it: both `(B, 1, h, w)`."""
-    count, rows, columns, bins = histograms.shape
-    # Summing departures from the mean keeps a float32 integral image accurate.
-    mean = histograms.mean((1, 2), keepdim=True)
-    integral = F.pad(histograms - mean, (0, 0, 1, 0, 1, 0)).cumsum(1).cumsum(2).flatten(1, 2)
-    offsets, for_difference, for_total = _corners(histograms, int(columns), shapes)
-
-    def distances(integral: Tensor, mean: Tensor, shape: Tensor, y: Tensor, x: Tensor) -> Tensor:
-        index = F.embedding(shape, offsets).add_((y * (columns + 1) + x)[..., None]).clamp_(0, integral.shape[1] - 1)
-        difference, total = (row_sums(integral, index, F.embedding(shape, w)) for w in (for_difference, for_total))
-        return chi_squared(difference, total.add_(mean[:, 0], alpha=2))
-
-    shape, y, x = _candidates(histograms, (int(rows), int(columns)), shapes)
-    pieces = zip(*(v.split(piece_length(histograms, 16 * count * bins)) for v in (shape, y, x)), strict=True)
-    every = histograms.new_zeros(count, len(shapes), rows, columns)
-    every[:, shape, y, x] = join((distances(integral.detach(), mean.detach(), *p) for p in pieces), len(shape), 1)
-    score, best = every.max(1, keepdim=True)
-    if is_tracked(histograms):  # Only the best boxes have a gradient, so only they are recorded.
-        cell = torch.arange(rows * columns, device=best.device)
-        score = distances(integral, mean, best.flatten(1), cell // columns, cell % columns).view_as(score) * (score > 0)
-    return score, best
 
 
 class CenterSurroundHistogram(Layer):
@@ -139,7 +82,8 @@ class CenterSurroundHistogram(Layer):
         if not shapes:
             return 0 * images[:, :1]
 
-        score, best = _best_boxes(histograms, shapes)
+        score, best = best_boxes(histograms, shapes)
         down, across = _spreading(histograms, grid, shapes)
         by_shape = score.new_zeros(len(images), len(shapes), *grid).scatter(1, best, score)
-        return unit_range(resize(matmul(down, matmul(by_shape, across)).sum(1, keepdim=True), size, "linear"))
+        spread = matmul(down, matmul(by_shape, across)).sum(1, keepdim=True)
+        return resample_to_unit_range(spread, *resizing(grid, size, "linear"))

@@ -1,18 +1,17 @@
 """A Gaussian mixture of each image's colours."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, check_images, require, require_count
-from saliency_torch.ops.color import rgb_to_lab
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.gmm import Mixture, fit_mixture, log_joints, posteriors, whitening
-from saliency_torch.ops.pieces import join, piece_length
+from saliency_torch.ops.gmm import Mixture, fit_mixture
+from saliency_torch.ops.posteriors import likeliest_components, posteriors, whitening
+from saliency_torch.ops.precision import at_least_float32
+from saliency_torch.ops.resample import size_of
 
 
 @constant
@@ -54,44 +53,23 @@ class ColorClusters(Layer):
     def fit(self, images: Tensor) -> Mixture:
         """The mixtures of `(B, 3, H, W)` images."""
         check_images(images)
+        height, width = size_of(images)
         pixels = images.detach().flatten(2).expand(-1, 3, -1)
-        sample = pixels.gather(2, _spread_sample(images, int(pixels.shape[2]), self.samples).expand(len(images), 3, -1))
-        step = piece_length(images, 24 * self.components * sample.shape[2])
-        fits = [
-            fit_mixture(rgb_to_lab(piece.double()), self.components, self.steps, self.covariance_floor)
-            for piece in sample.split(step)
-        ]
-        return Mixture(*(torch.cat(parts) for parts in zip(*fits, strict=True)))
+        sample = pixels.gather(2, _spread_sample(images, height * width, self.samples).expand(len(images), 3, -1))
+        return fit_mixture(at_least_float32(sample), self.components, self.steps, self.covariance_floor)
 
-    def whitening(self, images: Tensor, mixture: Mixture | None) -> tuple[Tensor, Tensor]:
-        """The form in which `strips` takes a mixture; fitted here if none is given."""
+    def whitening(self, images: Tensor, mixture: Mixture | None) -> Tensor:
+        """The form in which `ops.posteriors` takes a mixture; fitted here if none is given."""
         check_images(images)
         mixture = self.fit(images) if mixture is None else mixture
         shape = (len(images), self.components)
         require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
-        return whitening(Mixture(*(part.detach().to(images.device, torch.float64) for part in mixture)))
-
-    def strips(
-        self, images: Tensor, maps: Tensor, peaks: Tensor, finish: Callable[[Tensor], Tensor] = posteriors
-    ) -> Iterator[Tensor]:
-        """The posteriors `(B, rows, components, W)` of float32 or float64 images, some rows at a time.
-
-        `finish` makes them from their unnormalised logs. With rows outermost, each of the CPU's
-        threads keeps the same pixels from one operation to the next.
-        """
-        count, width = len(images), images.shape[3]
-        step = piece_length(images, count * width * (64 + 20 * self.components))
-        for strip in images.transpose(1, 2).split(step, 1):
-            for_rows = (x.to(images.dtype).repeat_interleave(strip.shape[1], 0) for x in (maps, peaks))
-            yield finish(log_joints(rgb_to_lab(strip.flatten(0, 1)), *for_rows)).unflatten(0, (count, -1))
-
-    def _assign(self, images: Tensor, maps: Tensor, peaks: Tensor, finish: Callable[[Tensor], Tensor]) -> Tensor:
-        strips = (strip.transpose(1, 2) for strip in self.strips(images, maps, peaks, finish))
-        return join(strips, images.shape[2], 2).contiguous()
+        parts = (part.detach().to(images.device, torch.float64) for part in mixture)
+        return whitening(*parts).to(torch.promote_types(images.dtype, torch.float32))
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
-        return self._run(partial(self._assign, finish=posteriors), images, *self.whitening(images, mixture))
+        return self._run(posteriors, images, self.whitening(images, mixture))
 
 
 class ColorLabels(ColorClusters):
@@ -100,5 +78,4 @@ class ColorLabels(ColorClusters):
     cache_dtype = torch.float16
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        likeliest = partial(self._assign, finish=lambda log_joint: log_joint.max(1, keepdim=True).indices)
-        return self._run(likeliest, images.detach(), *self.whitening(images, mixture))
+        return self._run(likeliest_components, images.detach(), self.whitening(images, mixture))

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, require, require_count
-from saliency_torch.layers.early_features import FLAT_BELOW, check_channels, early_features, sum_by_channel
-from saliency_torch.ops.maps import fade_border, fit_size, unit_range, value_range
+from saliency_torch.layers.early_features import check_channels, early_features, finish_map, split_by_channel
+from saliency_torch.ops.early_vision import FLAT_BELOW
+from saliency_torch.ops.maps import fit_size, unit_range, varies_by
 from saliency_torch.ops.markov import concentration_equilibrium, dissimilarity_equilibrium
-from saliency_torch.ops.resample import blur, resize, size_of
+from saliency_torch.ops.resample import resize, size_of
 
 _LOG_FLOOR = 1e-3
 """Added to features before their ratio is taken, since they can be zero."""
@@ -61,13 +62,18 @@ class GBVS(Layer):
 
     def channel_maps(self, images: Tensor) -> Tensor:
         """The unscaled terms of the master map, `(B, channels, levels, h, w)`."""
-        return self._run(lambda piece: self._channel_maps(piece)[0], images)
+        return self._run(self._channel_maps, images)
 
-    def _channel_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def _channel_maps(self, images: Tensor) -> Tensor:
+        maps, _ = self._feature_maps(images)
+        return torch.stack([part.sum(1) for part in split_by_channel(maps, self.channels)], 1)
+
+    def _feature_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Each feature's term `(B, features, levels, h, w)`, and whether it varies."""
         size = fit_size(size_of(images), self.map_size)
         levels, counts = early_features(images, self.channels, self.levels)
         features = torch.stack([resize(level, size) for level in levels], 2)
-        varies = value_range(features.detach()) > FLAT_BELOW
+        varies = varies_by(features, FLAT_BELOW)
         if self.weights == "log_ratio":
             features = (features.clamp(min=0) + _LOG_FLOOR).log()
         mean_side = (size[0] + size[1]) / 2
@@ -77,13 +83,12 @@ class GBVS(Layer):
             normalised = torch.where(varies, concentration_equilibrium(activation, 0.06 * mean_side), activation)
         else:
             normalised = activation**1.5
-        return sum_by_channel(normalised * counts[..., None], self.channels), varies.flatten(1).any(1)
+        return normalised * counts[..., None], varies
 
     def _master_map(self, images: Tensor) -> Tensor:
-        maps, has_contrast = self._channel_maps(images)
-        total = fade_border(maps.sum((1, 2))[:, None] * has_contrast[:, None, None, None], 4)
-        master = unit_range(blur(total, 0.02 * max(size_of(total)), cut=2), 1e-12)
-        return unit_range(resize(master, size_of(images))) if self.resize else master
+        maps, varies = self._feature_maps(images)
+        total = maps.sum((1, 2)) * varies.any((1, 2))  # Fading would give a flat image a frame.
+        return finish_map(total[:, None], 0.02, size_of(images) if self.resize else None)
 
 
 class GBVSFeatures(Layer):

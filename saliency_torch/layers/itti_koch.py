@@ -4,22 +4,14 @@ import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, require
-from saliency_torch.layers.early_features import FLAT_BELOW, check_channels, early_features, sum_by_channel
-from saliency_torch.ops.maps import fade_border, fit_size, unit_range
-from saliency_torch.ops.resample import blur, resize, size_of
+from saliency_torch.layers.early_features import check_channels, early_features, finish_map, split_by_channel
+from saliency_torch.ops.differences import squared_difference
+from saliency_torch.ops.early_vision import FLAT_BELOW
+from saliency_torch.ops.maps import fit_size
+from saliency_torch.ops.peaks import promote_lone_peaks
+from saliency_torch.ops.precision import at_least_float32, no_autocast
+from saliency_torch.ops.resample import Size, resize, size_of
 from saliency_torch.ops.taps import round_half_up
-
-
-def _promote_lone_peaks(maps: Tensor) -> Tensor:
-    """Scale each plane to 0–10, then weigh it by how far its peaks' mean lies below the highest."""
-    scaled = 10 * unit_range(maps, FLAT_BELOW**2)
-    y = scaled.detach()
-    beside = torch.maximum(y[..., 1:-1, :-2], y[..., 1:-1, 2:])
-    neighbours = beside.maximum(y[..., :-2, 1:-1]).maximum(y[..., 2:, 1:-1])
-    peaks = (y[..., 1:-1, 1:-1] >= neighbours.clamp(min=1)).to(y.dtype)
-    count = peaks.sum((-2, -1), keepdim=True)
-    mean = (scaled[..., 1:-1, 1:-1] * peaks).sum((-2, -1), keepdim=True) / count.clamp(min=1)
-    return scaled * torch.where(count > 1, (10 - mean).square(), 1 + 99 * count)
 
 
 class IttiKoch(Layer):
@@ -43,7 +35,7 @@ class IttiKoch(Layer):
 
     def forward(self, images: Tensor) -> Tensor:
         """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(self._master_map, images)
+        return self._run(lambda piece: self.master_map(self._feature_maps(piece), size_of(piece)), images)
 
     def feature_maps(self, images: Tensor) -> Tensor:
         """Each feature's weighted centre–surround map, `(B, features, 2 levels, h, w)`."""
@@ -57,11 +49,13 @@ class IttiKoch(Layer):
         for centre, surround in zip(levels[:2], levels[2:], strict=True):
             if size_of(surround) == size_of(centre):  # The image is too small to have a coarser level.
                 surround = surround.mean((-2, -1), keepdim=True)
-            contrasts.append(resize((centre - resize(surround, size_of(centre))).square(), size))
-        return _promote_lone_peaks(torch.stack(contrasts, 2)) * counts[..., None]
+            contrasts.append(resize(squared_difference(centre, surround), size))
+        return promote_lone_peaks(torch.stack(contrasts, 2), FLAT_BELOW**2, counts)
 
-    def _master_map(self, images: Tensor) -> Tensor:
-        channels = _promote_lone_peaks(sum_by_channel(self._feature_maps(images).sum(2), self.channels))
-        total = fade_border(channels.sum(1, keepdim=True), 4)
-        master = unit_range(blur(total, self.blur * max(size_of(total)), cut=2), 1e-12)
-        return unit_range(resize(master, size_of(images))) if self.resize else master
+    def master_map(self, feature_maps: Tensor, size: Size) -> Tensor:
+        """What `forward` makes of the `feature_maps` of images of `size`."""
+        with no_autocast(feature_maps):
+            parts = split_by_channel(at_least_float32(feature_maps), self.channels)
+            channels = torch.stack([part.sum((1, 2)) for part in parts], 1)
+            total = promote_lone_peaks(channels, FLAT_BELOW**2).sum(1, keepdim=True)
+            return finish_map(total, self.blur, size if self.resize else None).to(feature_maps.dtype)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.eager import allows_short_cuts
+from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import Size, resize
 
@@ -18,8 +18,11 @@ Matrix = tuple[tuple[float, ...], ...]
 _D65 = (0.95047, 1.0, 1.08883)
 _XYZ = ((0.412453, 0.357580, 0.180423), (0.212671, 0.715160, 0.072169), (0.019334, 0.119193, 0.950227))
 # sRGB's divisor of 1.055 is folded in, which saves a pass.
-_XYZ_OVER_WHITE = tuple(tuple(v / white / 1.055**2.4 for v in row) for row, white in zip(_XYZ, _D65, strict=True))
+XYZ_OVER_WHITE = tuple(tuple(v / white / 1.055**2.4 for v in row) for row, white in zip(_XYZ, _D65, strict=True))
 _LAB = ((0.0, 116.0, 0.0), (500.0, -500.0, 0.0), (0.0, 200.0, -200.0))
+_LUMA = ((0.299, 0.587, 0.114),)
+
+SRGB_KNEE, LAB_KNEE = 0.04045, 0.008856
 
 
 @constant
@@ -27,32 +30,72 @@ def _array(matrix: Matrix) -> np.ndarray:
     return np.array(matrix)
 
 
-def mix_channels(images: Tensor, matrix: Matrix) -> Tensor:
-    """Multiply the channels of `(B, C, ...)` by a matrix with `C` columns."""
+def _transpose(grad: Tensor, *, matrix: Matrix) -> Tensor:
+    return _mixed_channels(grad, matrix=tuple(zip(*matrix, strict=True)))
+
+
+@op(kernel="color", example=lambda draw: call(draw(2, 3, 4, 12), matrix=_LUMA), transpose=_transpose)
+def _mixed_channels(images: Tensor, *, matrix: Matrix) -> Tensor:
     mixed = matmul(_array(images, matrix).expand(len(images), -1, -1), images.flatten(2))
     return mixed.unflatten(2, images.shape[2:])
 
 
+@_mixed_channels.short_cut()
+def _mixed_by_sums(images: Tensor, *, matrix: Matrix) -> Tensor:
+    """For one channel, sums are quicker than a matrix product."""
+    if len(matrix) > 1:
+        return _mixed_channels.definition(images, matrix=matrix)
+    total = matrix[0][0] * images[:, :1]
+    for channel, weight in enumerate(matrix[0][1:], 1):
+        total.add_(images[:, channel : channel + 1], alpha=weight)
+    return total
+
+
+def mix_channels(images: Tensor, matrix: Matrix) -> Tensor:
+    """Multiply the channels of `(B, C, ...)` by a matrix with `C` columns."""
+    return _mixed_channels(images, matrix=matrix)
+
+
 def luma(images: Tensor) -> Tensor:
     """Rec. 601 brightness: `(B, 3, ...)` to `(B, 1, ...)`."""
-    red, green, blue = images.split(1, 1)
-    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)
+    return mix_channels(images, _LUMA)
 
 
-def _raise_(x: Tensor, exponent: float) -> Tensor:
-    """A power of positive values, in place. On the CPU, its three parts take half the time of `pow`."""
-    return x.log2_().mul_(exponent).exp2_() if allows_short_cuts(x) else x.pow_(exponent)
+@op()
+def _raise_(x: Tensor, *, exponent: float) -> Tensor:
+    """A power of positive values, in place."""
+    return x.pow_(exponent)
+
+
+@_raise_.short_cut()
+def _raise_by_logarithm_(x: Tensor, *, exponent: float) -> Tensor:
+    """The three parts take half the time of `pow`."""
+    return x.log2_().mul_(exponent).exp2_()
 
 
 def rgb_to_lab(images: Tensor) -> Tensor:
     """sRGB in 0–1 to CIE Lab under D65, for `(B, 3, ...)`."""
     # Both curves are a line up to a knee and a power beyond, so each is a sum of two clamped parts.
-    knee = 0.04045
-    linear = _raise_(images.clamp(min=knee).add_(0.055), 2.4).sub_((knee + 0.055) ** 2.4)
-    xyz = mix_channels(linear.add_(images.clamp(max=knee), alpha=1.055**2.4 / 12.92), _XYZ_OVER_WHITE)
-    knee = 0.008856
-    root = _raise_(xyz.clamp(min=knee), 1 / 3).sub_(knee ** (1 / 3))
-    return mix_channels(root.add_(xyz.clamp(max=knee), alpha=7.787), _LAB)
+    linear = _raise_(images.clamp(min=SRGB_KNEE).add_(0.055), exponent=2.4).sub_((SRGB_KNEE + 0.055) ** 2.4)
+    xyz = mix_channels(linear.add_(images.clamp(max=SRGB_KNEE), alpha=1.055**2.4 / 12.92), XYZ_OVER_WHITE)
+    root = _raise_(xyz.clamp(min=LAB_KNEE), exponent=1 / 3).sub_(LAB_KNEE ** (1 / 3))
+    return mix_channels(root.add_(xyz.clamp(max=LAB_KNEE), alpha=7.787), _LAB)
+
+
+@op(
+    kernel="color",
+    example=lambda draw: call(draw(2, 3, 6, 9), cell_px=3, bins=4),
+    suits=lambda images, cell_px, bins: bins <= 8,
+)
+def _soft_histograms(images: Tensor, *, cell_px: int, bins: int) -> Tensor:
+    pixels = images.clamp(0, 1).mul_(bins - 1)
+    cells = pixels.unflatten(3, (-1, cell_px)).unflatten(2, (-1, cell_px)).permute(1, 0, 2, 4, 3, 5)
+    levels = torch.arange(bins, device=images.device, dtype=images.dtype).view(-1, 1, 1)
+    # Each share is 1 − distance. They are kept negative, to save a pass, and the sign is mended below.
+    red, green, blue = (cells.reshape(3, 1, -1, cell_px**2) - levels).abs_().clamp_(max=1).sub_(1)
+    red_green = (red[:, None] * green).flatten(0, 1)
+    counts = matmul(red_green.transpose(0, 1), blue.permute(1, 2, 0))
+    return counts.reshape(*cells.shape[1:4], -1) / -(cell_px**2)
 
 
 def cell_histograms(images: Tensor, grid: Size, cell_px: int, bins: int) -> Tensor:
@@ -61,14 +104,8 @@ def cell_histograms(images: Tensor, grid: Size, cell_px: int, bins: int) -> Tens
     The image is first resized to `cell_px` pixels a cell. A pixel is shared trilinearly between
     the eight bins around its colour.
     """
-    pixels = resize(images, (grid[0] * cell_px, grid[1] * cell_px), "linear").clamp(0, 1).mul_(bins - 1)
-    cells = pixels.unflatten(3, (-1, cell_px)).unflatten(2, (-1, cell_px)).permute(1, 0, 2, 4, 3, 5)
-    levels = torch.arange(bins, device=images.device, dtype=images.dtype).view(-1, 1, 1)
-    # Each share is 1 − distance. They are kept negative, to save a pass, and the sign is mended below.
-    red, green, blue = (cells.reshape(3, 1, -1, cell_px**2) - levels).abs_().clamp_(max=1).sub_(1)
-    red_green = (red[:, None] * green).flatten(0, 1)
-    counts = matmul(red_green.transpose(0, 1), blue.permute(1, 2, 0))
-    return counts.reshape(len(images), *grid, -1) / -(cell_px**2)
+    pixels = resize(images, (grid[0] * cell_px, grid[1] * cell_px), "linear")
+    return _soft_histograms(pixels, cell_px=cell_px, bins=bins)
 
 
 def chi_squared(difference: Tensor, total: Tensor) -> Tensor:

@@ -1,7 +1,10 @@
 """Small operations on maps."""
 
+import math
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
@@ -14,6 +17,16 @@ from saliency_torch.ops.taps import band, round_half_up
 def value_range(x: Tensor) -> Tensor:
     """The maximum less the minimum of each `(H, W)` plane, as `(..., 1, 1)`."""
     return x.amax((-2, -1), keepdim=True) - x.amin((-2, -1), keepdim=True)
+
+
+@op(kernel="ranges", example=lambda draw: call(draw(9, 2, 2), least=0.6))
+def _planes_vary(planes: Tensor, *, least: float) -> Tensor:
+    return value_range(planes) > least
+
+
+def varies_by(x: Tensor, least: float) -> Tensor:
+    """Whether the values of each small `(H, W)` plane span more than `least`, as `(..., 1, 1)`."""
+    return _planes_vary(x.detach(), least=least)
 
 
 @op(
@@ -79,7 +92,7 @@ def gaussian_profiles(centres: Tensor, sigma_px: Tensor | float, size: Size) -> 
     def profile(axis: int, n: int) -> Tensor:
         z = (pixel_centres(n, centres) - centres[..., axis, None]) / sigma[..., axis, None]
         # Tails are cut before products of them become denormal, which is slow on many CPUs.
-        return torch.exp(-0.5 * z.square().clamp(max=64)) * (z.abs() < 8)
+        return F.threshold(z.square().mul_(-0.5).clamp_(min=-33).exp(), math.exp(-32), 0)
 
     return profile(1, size[0]), profile(0, size[1])
 

@@ -4,25 +4,38 @@ Every cell of a map is a node, and edges fall off with distance as K(i, j) = exp
 Both chains are reversible, so their equilibria have closed forms and nothing is iterated.
 """
 
-import functools
-import importlib
-import warnings
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.ops.constants import constant, untraced
+from saliency_torch.ops.constants import constant
+from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.resample import size_of
 from saliency_torch.ops.row_sums import row_sums
 
 
 @constant
-def _falloff(n: int, sigma: float) -> np.ndarray:
+def falloff(n: int, sigma: float) -> np.ndarray:
     return np.exp(-0.5 * (np.subtract.outer(np.arange(n), np.arange(n)) / sigma) ** 2)
+
+
+def _distribution(mass: Tensor) -> Tensor:
+    total = mass.sum((-2, -1), keepdim=True)
+    cells = mass.shape[-2] * mass.shape[-1]
+    return torch.where(total > 0, mass / torch.where(total > 0, total, 1), 1 / cells)
+
+
+@op(kernel="markov", example=lambda draw: call(draw(3, 7, 19), sigma=3.0))
+def _degree_shares(values: Tensor, *, sigma: float) -> tuple[Tensor, Tensor]:
+    """Each node's share of the total degree in `(N, h, w)` maps, and its degree Σⱼ K(i, j) |Fᵢ − Fⱼ|."""
+    down, across = (falloff(values, n, sigma) for n in size_of(values))
+    edges = torch.kron(down, across)
+    nodes = values.flatten(1).split(piece_length(values, 12 * edges.numel()))
+    degrees = (((f[:, :, None] - f[:, None, :]).abs() * edges).sum(2) for f in nodes)
+    degree = join(degrees, len(values)).view(values.shape)
+    return _distribution(degree), degree.detach()
 
 
 @constant
@@ -33,7 +46,7 @@ def _column_pairs(width: int) -> np.ndarray:
 
 
 def _sum_row_pairs(values: Tensor, grad: Tensor | None, down: Tensor, across: Tensor) -> Tensor:
-    """`_pair_sums` in plain torch. Each pair of rows is visited once and serves both of them."""
+    """See `_pair_sums`. Each pair of rows is visited once and serves both of them."""
     count, height, width = values.shape
     # With the maps innermost, the pairs of cells in two given columns are one row of a table. There are
     # two leading groups of maps, so that two threads each keep their own in cache.
@@ -55,56 +68,27 @@ def _sum_row_pairs(values: Tensor, grad: Tensor | None, down: Tensor, across: Te
     return sums.view(groups, width, height, each).transpose(1, 3).reshape(values.shape)
 
 
-@functools.cache
-def _load_kernel(device: torch.device) -> Callable[..., Tensor] | None:
-    try:
-        kernel = importlib.import_module("saliency_torch.ops.markov_triton").pair_sums
-        one = torch.ones(1, 1, 1, device=device)
-        kernel(one, None, one[0], one[0])
-    except Exception as error:  # Triton fails in many ways: not installed, no C compiler, an old GPU.
-        warnings.warn(f"Triton is not usable, so GBVS takes a slower path: {error}", stacklevel=2)
-        return None
-    return kernel
-
-
-def _has_kernel(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.is_available() and _load_kernel(device) is not None
-
-
 def _pair_sums(values: Tensor, grad: Tensor | None, sigma: float) -> Tensor:
     """Σⱼ K(i, j) |Fᵢ − Fⱼ| for `(N, h, w)` maps; or, given `grad`, Σⱼ K(i, j) sign(Fᵢ − Fⱼ) (gᵢ + gⱼ)."""
     count, height, width = values.shape
-    down, across = _falloff(values, int(height), sigma), _falloff(values, int(width), sigma)
-    if untraced(_has_kernel, values.device) and (type(values) is Tensor or torch.compiler.is_dynamo_compiling()):
-        from saliency_torch.ops.markov_triton import pair_sums
-
-        return pair_sums(values, grad, down, across)
+    down, across = falloff(values, height, sigma), falloff(values, width, sigma)
     step = piece_length(values, 16 * height * width * width)
     parts = (slice(start, start + step) for start in range(0, count, step))
     return join((_sum_row_pairs(values[p], None if grad is None else grad[p], down, across) for p in parts), count)
 
 
-class _Degree(torch.autograd.Function):
-    """The weighted degree of every node, without keeping the (hw)² edges for the backward pass."""
-
-    @staticmethod
-    def forward(values: Tensor, sigma: float) -> Tensor:
-        return _pair_sums(values, None, sigma)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, float], output: Tensor) -> None:
-        ctx.save_for_backward(inputs[0])
-        ctx.sigma = inputs[1]
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return _pair_sums(ctx.saved_tensors[0].detach(), grad, ctx.sigma), None
+def _shares_backward(grad: Tensor, values: Tensor, degree: Tensor, *, sigma: float) -> tuple[Tensor]:
+    total = degree.sum((1, 2), keepdim=True)
+    total = torch.where(total > 0, total, torch.inf)
+    mean_grad = (grad * degree).sum((1, 2), keepdim=True) / total
+    return (_pair_sums(values, (grad - mean_grad) / total, sigma),)
 
 
-def _distribution(mass: Tensor) -> Tensor:
-    total = mass.sum((-2, -1), keepdim=True)
-    cells = mass.shape[-2] * mass.shape[-1]
-    return torch.where(total > 0, mass / torch.where(total > 0, total, 1), 1 / cells)
+@_degree_shares.short_cut(backward=_shares_backward, any_device=True)
+def _shares_by_rows(values: Tensor, *, sigma: float) -> tuple[Tensor, Tensor]:
+    """This never holds the (hw)² edges, in either direction."""
+    degree = _pair_sums(values, None, sigma)
+    return _distribution(degree), degree
 
 
 def dissimilarity_equilibrium(values: Tensor, sigma_cells: float) -> Tensor:
@@ -113,11 +97,11 @@ def dissimilarity_equilibrium(values: Tensor, sigma_cells: float) -> Tensor:
     The weights are symmetric, so it is each node's share of the total degree. It is uniform for
     a constant map.
     """
-    degree = _Degree.apply(values.reshape(-1, *values.shape[-2:]), sigma_cells)
-    return _distribution(degree.view(values.shape))
+    shares, _ = _degree_shares(values.reshape(-1, *size_of(values)), sigma=float(sigma_cells))
+    return shares.view(values.shape)
 
 
 def concentration_equilibrium(activation: Tensor, sigma_cells: float) -> Tensor:
     """The equilibrium `(..., h, w)` of the chain with weights Aⱼ K(i, j): proportional to A ⊙ KA."""
-    down, across = (_falloff(activation, int(n), sigma_cells) for n in activation.shape[-2:])
+    down, across = (falloff(activation, n, sigma_cells) for n in size_of(activation))
     return _distribution(activation * matmul(down, matmul(activation, across)))

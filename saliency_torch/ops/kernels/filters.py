@@ -10,7 +10,7 @@ from torch import Tensor
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels.forms import Form
 from saliency_torch.ops.kernels.launch import blocks, kernel, launch, plane_and_tile
-from saliency_torch.ops.resample import Size, Steps, passes
+from saliency_torch.ops.resample import Size, Steps, passes, size_of
 from saliency_torch.ops.taps import band
 
 ROWS, COLUMNS = 16, 64
@@ -87,6 +87,13 @@ def _filter(
     tl.store(out + plane * new_height * new_width + (y * new_width + x), values, inside)
 
 
+@triton.jit
+def band_tile(weights, start, output, position, taps, outputs):
+    """The entries of a filter's matrix for some outputs, whose first inputs are `start`, and input positions."""
+    tap = position - start
+    return tl.load(weights + tap * outputs + output, (tap >= 0) & (tap < taps) & (output < outputs), 0.0)
+
+
 @kernel()
 def _long_filter(
     planes, out, first, weights, taps, length, new_length, lines,
@@ -99,8 +106,7 @@ def _long_filter(
     total = tl.zeros((TILE, TILE), tl.float32)
     for offset in range(tl.min(start), tl.minimum(tl.max(start) + taps, length), DEPTH):
         position = offset + tl.arange(0, DEPTH)
-        tap = position[None, :] - start
-        matrix = tl.load(weights + tap * new_length + output, (tap >= 0) & (tap < taps) & (output < new_length), 0.0)
+        matrix = band_tile(weights, start, output, position[None, :], taps, new_length)
         pixel = position[:, None] * lines + line if DOWN else line * length + position[:, None]
         values = tl.load(source + pixel, (position[:, None] < length) & (line < lines), 0.0)
         total = tl.dot(matrix, values, total, input_precision="ieee")
@@ -120,11 +126,12 @@ class Pass(NamedTuple):
         return height, width
 
     def is_long(self, planes: Tensor) -> bool:
-        if self.down is not None and self.across is None:
-            return self.down.weights.numel() > _MOST_READS * planes.shape[1]
-        if self.across is not None and self.down is None:
-            return self.across.weights.numel() > _MOST_READS * planes.shape[2]
-        return False
+        taps = self.down or self.across
+        if taps is None or (self.down and self.across):
+            return False
+        count, outputs = taps.weights.shape
+        inputs = planes.shape[1] if self.down else planes.shape[2]
+        return count * min(inputs, outputs) > _MOST_READS * inputs
 
     def arguments(self, planes: Tensor) -> list[Tensor | int | None]:
         """Those of `filtered_tile`, from `height` to `column_taps`."""
@@ -162,6 +169,17 @@ def plan(planes: Tensor, size: Size, rows: Steps, columns: Steps, transposed: bo
         if taps <= _MOST_TAPS_AT_ONCE and not enlarges_much:
             return [Pass(down, across)]
     return [Pass(down=taps) if dim == 1 else Pass(across=taps) for dim, taps in tables.items()]
+
+
+def all_but_last_pass(planes: Tensor, rows: Steps, columns: Steps) -> tuple[Tensor, Pass]:
+    """Filter the planes up to the pass that `filtered_tile` can take inside another kernel, and return that too."""
+    planes = planes.contiguous()
+    *earlier, last = plan(planes, size_of(planes), rows, columns, False) or [Pass()]
+    for one_pass in earlier:
+        planes = one_pass.run(planes)
+    if last.is_long(planes):
+        return last.run(planes), Pass()
+    return planes, last
 
 
 def _forward(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from saliency_torch.ops.kernels.filters import COLUMNS, ROWS, Pass, filter_planes, filtered_tile, plan
+from saliency_torch.ops.kernels.filters import COLUMNS, ROWS, all_but_last_pass, filter_planes, filtered_tile
 from saliency_torch.ops.kernels.forms import Form
 from saliency_torch.ops.kernels.launch import blocks, item_and_block, item_and_part, kernel, launch, tile_at
 from saliency_torch.ops.resample import Steps, size_of
@@ -58,13 +58,7 @@ def _scale(
 
 
 def _forward(planes: Tensor, *, rows: Steps, columns: Steps, flat_below: float) -> Tensor:
-    planes = planes.contiguous()
-    *earlier, last = plan(planes, size_of(planes), rows, columns, False) or [Pass()]
-    for one_pass in earlier:
-        planes = one_pass.run(planes)
-    if last.is_long(planes):
-        planes, last = last.run(planes), Pass()
-
+    planes, last = all_but_last_pass(planes, rows, columns)
     count, (height, width) = planes.shape[0], last.new_size(planes)
     tiles = blocks(height, ROWS) * blocks(width, COLUMNS)
     parts = blocks(tiles, blocks(tiles, _PARTS))
@@ -137,3 +131,25 @@ def _backward(grad: Tensor, planes: Tensor, *, rows: Steps, columns: Steps, flat
 
 
 scale_planes = Form(_forward, _backward)
+
+
+@kernel()
+def _vary(planes, out, pixels, least, BLOCK: tl.constexpr):
+    plane = tl.program_id(0).to(tl.int64)
+    lowest = tl.full((BLOCK,), float("inf"), tl.float32)
+    highest = -lowest
+    for start in range(0, pixels, BLOCK):
+        value = tl.load(planes + plane * pixels + tl.minimum(start + tl.arange(0, BLOCK), pixels - 1))
+        lowest, highest = tl.minimum(lowest, value), tl.maximum(highest, value)
+    tl.store(out + plane, tl.max(highest) - tl.min(lowest) > least)
+
+
+def _find_varying(planes: Tensor, *, least: float) -> Tensor:
+    out = planes.new_empty(*planes.shape[:-2], 1, 1, dtype=torch.bool)
+    launch(
+        _vary, out.numel(), planes.contiguous(), out, planes.shape[-2] * planes.shape[-1], float(least), BLOCK=_BLOCK
+    )
+    return out
+
+
+planes_vary = Form(_find_varying)

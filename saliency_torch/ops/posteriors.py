@@ -1,0 +1,103 @@
+"""Assigning pixels to the components of a colour mixture.
+
+A colour is whitened for each component, which is accurate in float32.
+"""
+
+import math
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from saliency_torch.ops.color import rgb_to_lab
+from saliency_torch.ops.gmm import MOST_COMPONENTS, Mixture
+from saliency_torch.ops.kernels import call, op
+from saliency_torch.ops.kernels.forms import Call
+from saliency_torch.ops.kernels.trial import Draw
+from saliency_torch.ops.pieces import join, piece_length
+from saliency_torch.ops.precision import matmul
+
+
+def example_mixture(draw: Draw, count: int = 2, components: int = 3) -> Mixture:
+    """Wide, overlapping components, to try kernels with."""
+    factors = 20 * draw(count, components, 3, 3).double()
+    means = 60 * draw(count, components, 3).double() - torch.tensor([-20, 30, 30])
+    return Mixture(draw(count, components).double() + 0.1, means, factors @ factors.mT + 200 * torch.eye(3))
+
+
+@op(kernel="posteriors", example=lambda draw: call(*example_mixture(draw)), dtype=torch.float64)
+def whitening(weights: Tensor, means: Tensor, covariances: Tensor) -> Tensor:
+    """A mixture in the form that the other functions here take: `(B, K, 4, 4)`.
+
+    A component's first three rows are the lower-triangular affine map that whitens (L, a, b, 1). Its last
+    entry is log(weight × peak density), less a constant, and the rest of that row is zero.
+    """
+    identity = torch.eye(3, dtype=means.dtype, device=means.device).expand_as(covariances)
+    centring = torch.cat([identity, -means[..., None]], -1)
+    maps = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances).L, centring, upper=False)
+    peaks = (weights * maps.diagonal(0, 2, 3).prod(-1)).log()
+    return torch.cat([maps, F.pad(peaks[..., None, None], (3, 0))], 2)
+
+
+def _log_joints(lab: Tensor, mixture: Tensor) -> Tensor:
+    """log(weight × density) `(B, K, N)` of `(B, 3, N)` colours, less a constant."""
+    maps, peaks = mixture[:, :, :3].transpose(1, 2).flatten(1, 2), mixture[:, :, 3, 3:]
+    first, *others = matmul(maps, F.pad(lab, (0, 0, 0, 1), value=1)).chunk(3, 1)
+    total = torch.addcmul(peaks, first, first, value=-0.5)
+    for axis in others:
+        total.addcmul_(axis, axis, value=-0.5)
+    return total
+
+
+def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
+    """`_log_joints` `(B × rows, K, W)` of some rows of the images at a time.
+
+    With rows outermost, each of the CPU's threads keeps the same pixels from one operation to the next.
+    """
+    count, components, width = len(images), mixture.shape[1], images.shape[3]
+    step = piece_length(images, count * width * (64 + 20 * components))
+    for strip in images.transpose(1, 2).split(step, 1):
+        yield _log_joints(rgb_to_lab(strip.flatten(0, 1)), mixture.detach().repeat_interleave(strip.shape[1], 0))
+
+
+@op()
+def _softmax_(log_joints: Tensor) -> Tensor:
+    """The softmax over axis 1. `log_joints` may be overwritten."""
+    return log_joints.softmax(1)
+
+
+@_softmax_.short_cut()
+def _softmax_without_denormals_(log_joints: Tensor) -> Tensor:
+    """Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow."""
+    odds = log_joints.sub_(log_joints.amax(1, keepdim=True)).clamp_(min=-41).mul_(math.log2(math.e)).exp2_()
+    return odds.div_(odds.sum(1, keepdim=True))
+
+
+def posterior_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
+    """The posteriors `(B, rows, K, W)` of some rows of the images at a time."""
+    return (_softmax_(strip).unflatten(0, (len(images), -1)) for strip in _log_joint_strips(images, mixture))
+
+
+def example_pixels(draw: Draw, **settings: bool) -> Call:
+    """Small images and their mixtures, to try kernels with."""
+    return call(draw(2, 3, 6, 8), whitening.definition(*example_mixture(draw)).float(), **settings)
+
+
+def fits_registers(images: Tensor, mixture: Tensor, **_: bool) -> bool:
+    """Whether the kernels can hold the mixture."""
+    return mixture.shape[1] <= MOST_COMPONENTS
+
+
+@op(kernel="posteriors", example=example_pixels, suits=fits_registers)
+def posteriors(images: Tensor, mixture: Tensor) -> Tensor:
+    """Each pixel's posterior `(B, K, H, W)` in its image's `whitening`, which gets no gradient."""
+    strips = (strip.transpose(1, 2) for strip in posterior_strips(images, mixture))
+    return join(strips, images.shape[2], 2).contiguous()
+
+
+@op(kernel="posteriors", example=example_pixels, suits=fits_registers)
+def likeliest_components(images: Tensor, mixture: Tensor) -> Tensor:
+    """Each pixel's likeliest component, as floats `(B, 1, H, W)`."""
+    strips = (strip.max(1).indices.unflatten(0, (len(images), -1)) for strip in _log_joint_strips(images, mixture))
+    return join(strips, images.shape[2], 1)[:, None].to(images.dtype)
