@@ -27,7 +27,8 @@ def _moments(lab, labels, stride, seen, component, offset, components, mass, mea
     s0, s1, s2, s00, s10, s11, s20, s21, s22 = s, s, s, s, s, s, s, s, s
     upcoming = load_three(lab + offset, stride, offset < seen)
     for start in tl.range(0, seen, offset.shape[1], loop_unroll_factor=2):
-        point, (x, y, z) = start + offset, upcoming
+        point = start + offset
+        x, y, z = upcoming
         upcoming = load_three(lab + point + offset.shape[1], stride, point + offset.shape[1] < seen)
         u0, u1, u2 = triangles.times_vector(whiten, x - mean[0], y - mean[1], z - mean[2])
         if labels is None:

@@ -74,7 +74,8 @@ def posterior_tile(rgb, mixture):
 @triton.jit
 def pixel_gradient(rgb, mixture, grad):
     """The gradient of red, green and blue, from that of the posteriors."""
-    posterior, (u0, u1, u2), m = posterior_tile(rgb, mixture), _whitened(rgb, mixture), mixture[0]
+    posterior, m = posterior_tile(rgb, mixture), mixture[0]
+    u0, u1, u2 = _whitened(rgb, mixture)
     pull = posterior * (tl.sum(posterior * grad, 0)[None, :] - grad)
     to_lightness = tl.sum(pull * (m[0] * u0 + m[1] * u1 + m[3] * u2), 0)
     to_a, to_b = tl.sum(pull * (m[2] * u1 + m[4] * u2), 0), tl.sum(pull * (m[5] * u2), 0)
