@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -30,15 +31,19 @@ def _cells(column: pd.Series) -> list[str]:
     return np.array(cells, object)[codes].tolist()
 
 
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_scores` removes."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(table.columns)
+    parts = [_lines([table.columns])]
     for start in range(0, len(table), _ROWS_AT_ONCE):
         columns = [_cells(column) for _, column in table.iloc[start : start + _ROWS_AT_ONCE].items()]
-        writer.writerows(zip(*columns, strict=True))
-    return text.getvalue().encode()
+        parts.append(_lines(zip(*columns, strict=True)))
+    return b"".join(parts)
 
 
 def read_scores(path: Path | str) -> pd.DataFrame:
