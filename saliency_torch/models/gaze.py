@@ -96,7 +96,7 @@ class GazeModel(FittedModel):
                 with no_autocast(scene.terms):
                     parts.append(scene.choices(saccades, self.edges_px, self.weights, uniform))
         require(bool(parts), "two fixations in a row on some image", "none")
-        terms = RowStore.of(parts, sum(map(len, parts)))
+        terms = RowStore.of(parts, torch.arange(sum(map(len, parts)), device=parts[0].device))
         prior = Belief(self.weights.cpu().double(), self.covariance.cpu().double())
         with no_autocast(parts[0]):
             posterior = prior.update(Choices(terms, prior.mean))

@@ -30,12 +30,13 @@ def draw_negatives(features: Tensor, size: Size, ends: Tensor, trials: Tensor, u
     Args:
         features: `(..., h, w)`, which give the grid.
         ends: `(S, 2)`.
-        trials: `(S,)`, each saccade's trial, counted from 0.
+        trials: `(S,)`, each saccade's trial. A trial's saccades are consecutive.
         uniform: `(S, negatives)` in 0–1, which decide the draws.
     """
     distance = torch.hypot(*offsets(cell_centres(features, size), ends))
     near = (distance < _AWAY * max(size)).float()
-    fixated = torch.zeros_like(near).index_add_(0, trials, near)[trials] > 0
+    from_zero = (trials.diff(prepend=trials[:1]) != 0).cumsum(0)
+    fixated = torch.zeros_like(near).index_add_(0, from_zero, near)[from_zero] > 0
     return draw_cells(-30.0 * fixated, uniform)
 
 
@@ -90,7 +91,7 @@ def scratch_bytes(features: Tensor, edges: Tensor) -> tuple[int, int]:
 
 
 class RingSums:
-    """One row a saccade, from pieces that `sum_rings` gave. Methods take row numbers.
+    """One row a saccade, from pieces that `sum_rings` gave for the rows in `order`. Methods take row numbers.
 
     Attributes:
         moments: `(S, rings, pairs)`: the upper triangle of the features' products, summed over each
@@ -100,8 +101,8 @@ class RingSums:
         shape: rings, and features with the constant.
     """
 
-    def __init__(self, pieces: Iterable[tuple[Tensor, Tensor, Tensor]], length: int) -> None:
-        self.moments, self.samples, self.sample_rings = RowStore(length), RowStore(length), RowStore(length)
+    def __init__(self, pieces: Iterable[tuple[Tensor, Tensor, Tensor]], order: Tensor) -> None:
+        self.moments, self.samples, self.sample_rings = RowStore(order), RowStore(order), RowStore(order)
         for moments, samples, sample_rings in pieces:
             self.moments.append(moments)
             self.samples.append(samples)

@@ -16,26 +16,30 @@ MEMORY_BYTES = 192 * 2**20
 
 
 class RowStore:
-    """A tensor of `length` rows that is filled in order, and then read by row numbers.
+    """A tensor that is filled piece by piece, and then read by row numbers.
 
     It lies on the rows' device if it is small enough, and otherwise in a temporary file.
 
-    >>> store = RowStore(3)
+    Args:
+        order: on that device, the numbers of all rows, in the order in which they will come.
+
+    >>> store = RowStore(torch.tensor([1, 2, 0]))
     >>> store.append(torch.tensor([[1.0], [2.0]]))
     >>> store.append(torch.tensor([[3.0]]))
     >>> store[torch.tensor([2, 0])]
-    tensor([[3.],
-            [1.]])
+    tensor([[2.],
+            [3.]])
     """
 
-    def __init__(self, length: int) -> None:
-        self._length = length
+    def __init__(self, order: Tensor) -> None:
+        self._length = len(order)
+        self._places = order.argsort()
         self._filled = 0
 
     @staticmethod
-    def of(pieces: Iterable[Tensor], length: int) -> "RowStore":
-        """The `length` rows of all `pieces`, of which only one is held at a time."""
-        store = RowStore(length)
+    def of(pieces: Iterable[Tensor], order: Tensor) -> "RowStore":
+        """The rows of all `pieces`, of which only one is held at a time."""
+        store = RowStore(order)
         for piece in pieces:
             store.append(piece)
         return store
@@ -78,12 +82,13 @@ class RowStore:
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         """A copy of the rows with these numbers `(N,)`."""
+        places = self._places[rows]
         if self._in_memory:
-            return self._tensor.index_select(0, rows.to(self.device))
+            return self._tensor.index_select(0, places)
         # A memory map would be shorter, but every page that it touches counts as the process's memory.
         result = torch.empty(len(rows), *self.shape[1:], dtype=self.dtype)
         buffer = result.numpy()
-        numbers = rows.cpu().numpy()
+        numbers = places.cpu().numpy()
         run_starts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)
         for start, stop in itertools.pairwise([*run_starts.tolist(), len(numbers)]):
             self._file.seek(int(numbers[start]) * self._row_bytes)

@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.models.saccades import Saccades
 from saliency_torch.ops.pieces import piece_length
+from saliency_torch.runtime.images import order_by_size
 from saliency_torch.studies.results import points_of
 
 SACCADE_COLUMNS = ["image", "who", "from_x", "from_y", "x", "y", "length"]
@@ -23,36 +26,48 @@ class SaccadeBatch(NamedTuple):
 
     Attributes:
         images: positions in the data set.
-        rows: of the table.
+        rows: `(S,)`, the saccades' positions in the table.
         most: saccades that one of the images has.
     """
 
     images: list[int]
-    rows: slice
+    rows: Tensor
     saccades: Saccades
     most: int
 
 
 class SaccadeTable:
-    """Some rows of `dataset.saccades`, copied to the device once."""
+    """Some rows of `dataset.saccades`, copied to the device once, with the images of each size together.
+
+    Attributes:
+        image_order: all the images' positions, in the order of the batches.
+        row_order: `(S,)`, the rows' positions in that order.
+    """
 
     def __init__(self, dataset: Dataset, rows: pd.DataFrame, device: torch.device) -> None:
         self._stimuli = dataset.stimuli
-        self._slices = dataset.slices(rows)
-        self._counts = [own.stop - own.start for own in self._slices]
+        self.image_order = order_by_size(dataset.stimuli)
+        images = rows.image.to_numpy()
+        order = np.argsort(self.image_order)[images].argsort(kind="stable")
+        self.row_order = torch.from_numpy(order).to(device)
+
+        counts = np.bincount(images, minlength=len(dataset.stimuli))
+        stops = np.empty_like(counts)
+        stops[self.image_order] = counts[self.image_order].cumsum()
+        self._counts: list[int] = counts.tolist()
+        self._stops: list[int] = stops.tolist()
         self._saccades = Saccades(
-            torch.from_numpy(pd.factorize(rows.image)[0]).to(device),
-            points_of(rows, device, ("from_x", "from_y")),
-            points_of(rows, device),
+            torch.from_numpy(pd.factorize(images[order])[0]).to(device),
+            points_of(rows, device, ("from_x", "from_y"))[self.row_order],
+            points_of(rows, device)[self.row_order],
         )
 
-    def batches(self, saccade_bytes: int, image_bytes: int, images: range | None = None) -> Iterator[SaccadeBatch]:
-        """The saccades on `images`, by default all. Images without any are passed over.
+    def batches(self, images: list[int], saccade_bytes: int, image_bytes: int) -> Iterator[SaccadeBatch]:
+        """The saccades on `images`, which are a run of `image_order`. Images without any are passed over.
 
         A batch has as many images as fit the device, if each saccade and each image needs so many bytes,
         and every image has as many saccades as the fullest.
         """
-        images = range(len(self._stimuli)) if images is None else images
         viewed = (image for image in images if self._counts[image])
         for _, alike in itertools.groupby(viewed, lambda image: (self._stimuli[image].size, self._stimuli[image].zoom)):
             batch: list[int] = []
@@ -68,7 +83,7 @@ class SaccadeTable:
         return max(self._counts[image] for image in images)
 
     def _batch(self, images: list[int]) -> SaccadeBatch:
-        rows = slice(self._slices[images[0]].start, self._slices[images[-1]].stop)
+        rows = slice(self._stops[images[0]] - self._counts[images[0]], self._stops[images[-1]])
         saccades = self._saccades.take(rows)
         saccades = saccades._replace(images=saccades.images - saccades.images[0])
-        return SaccadeBatch(images, rows, saccades, self._most(images))
+        return SaccadeBatch(images, self.row_order[rows], saccades, self._most(images))

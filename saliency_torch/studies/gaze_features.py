@@ -174,7 +174,8 @@ class Stage:
     def batches(self, rows: pd.DataFrame) -> list[SaccadeBatch]:
         """Some of the data set's saccades, in batches that fit the device."""
         image_bytes = 8 * sum(self._raw.counts) * self._cells**2
-        return list(SaccadeTable(self._dataset, rows, self._device).batches(_SACCADE_BYTES, image_bytes))
+        table = SaccadeTable(self._dataset, rows, self._device)
+        return list(table.batches(table.image_order, _SACCADE_BYTES, image_bytes))
 
     def scene(self, images: list[int]) -> Scene:
         """Of images of one size and zoom."""

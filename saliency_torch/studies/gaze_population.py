@@ -58,7 +58,7 @@ def _collect(rows: pd.DataFrame, stage: Stage, rough: Tensor, uniform: Tensor, w
 
     batches = stage.batches(rows)
     pieces = workspace.track(workspace.map(terms, batches), len(batches), "drawing alternatives", "batch")
-    return Choices(RowStore.of(pieces, len(rows)), rough)
+    return Choices(RowStore.of(pieces, torch.cat([batch.rows for batch in batches])), rough)
 
 
 def _deal(people: list[int], seed: int) -> list[list[int]]:

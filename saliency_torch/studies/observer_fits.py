@@ -66,30 +66,34 @@ def sum_saccades(
     trials = torch.from_numpy(trials_of(dataset.saccades)).to(device)
     uniform = _uniform(dataset, fit.negatives, seed).to(device)
     edges = edges.to(device)
-    stream = workspace.stream([Request(layer, cells) for layer in layers], dataset.stimuli)
-    stream = workspace.track_batches(stream, len(dataset.stimuli), "features")
+    stimuli = [dataset.stimuli[image] for image in table.image_order]
+    stream = workspace.stream([Request(layer, cells) for layer in layers], stimuli)
+    stream = workspace.track_batches(stream, len(stimuli), "features")
     first = next(stream)
     names, kinds = _name_features(layers, [maps.shape[1] for maps in first.outputs])
-    peaks = edges.new_empty(len(dataset.stimuli), len(names))
+    peaks = edges.new_empty(len(stimuli), len(names))
 
     def batches() -> Iterator[tuple[SaccadeBatch, Tensor]]:
         for positions, _, outputs, _ in itertools.chain([first], stream):
+            run = slice(positions.start, positions.stop)
+            images = table.image_order[run]
             features = torch.cat(outputs, 1)
-            peaks[positions.start : positions.stop] = features.amax((2, 3))
-            for batch in table.batches(*scratch_bytes(features, edges), positions):
-                yield batch, torch.stack([features[image - positions.start] for image in batch.images])
+            peaks[run] = features.amax((2, 3))
+            by_image = dict(zip(images, features, strict=True))
+            for batch in table.batches(images, *scratch_bytes(features, edges)):
+                yield batch, torch.stack([by_image[image] for image in batch.images])
 
     def sum_batch(item: tuple[SaccadeBatch, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        batch, features = item
-        stimulus = dataset.stimuli[batch.images[0]]
+        (images, rows, saccades, most), features = item
+        stimulus = dataset.stimuli[images[0]]
         negatives = None
         if fit.negatives:
-            own_trials = trials[batch.rows] - trials[batch.rows].min()
-            negatives = draw_negatives(features, stimulus.size, batch.saccades.ends, own_trials, uniform[batch.rows])
-        return sum_rings(features, stimulus.size, batch.saccades, batch.most, edges / stimulus.zoom, negatives)
+            negatives = draw_negatives(features, stimulus.size, saccades.ends, trials[rows], uniform[rows])
+        return sum_rings(features, stimulus.size, saccades, most, edges / stimulus.zoom, negatives)
 
-    sums = RingSums(workspace.map(sum_batch, batches()), len(dataset.saccades))
-    has_face = peaks.cpu().numpy()[:, kinds == "face"].sum(1) > 0
+    sums = RingSums(workspace.map(sum_batch, batches()), table.row_order)
+    has_face = np.empty(len(stimuli), bool)
+    has_face[table.image_order] = peaks.cpu().numpy()[:, kinds == "face"].sum(1) > 0
     return sums, Features(names, kinds, has_face)
 
 

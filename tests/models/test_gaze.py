@@ -30,7 +30,8 @@ def terms():
 
 
 def as_choices(terms, device):
-    return Choices(RowStore.of([torch.tensor(terms, device=device).float()], len(terms)), torch.tensor(ROUGH))
+    store = RowStore.of([torch.tensor(terms, device=device).float()], torch.arange(len(terms), device=device))
+    return Choices(store, torch.tensor(ROUGH))
 
 
 def assert_is_the_mode(found, terms):
@@ -108,12 +109,20 @@ def test_the_studys_scores_are_the_metrics_of_the_density(scene, device):
     torch.testing.assert_close(gain, st.metrics.ig(density, saccades.ends[:, None], center), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("device", ["meta"])
+def test_drawing_and_scoring_read_no_value_from_the_device(scene, device):
+    saccades, knots, weights = some_saccades(device), KNOTS.to(device), torch.empty(3, 2, 19, device=device)
+    assert scene.choices(saccades, knots, weights[0, 0], torch.empty(3, 7, device=device)).shape == (3, 8, 19)
+    assert gain_and_nss(scene, saccades, knots, weights).shape == (3, 2, 2)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.long])
 def test_rows_come_back_from_the_disk(monkeypatch, dtype, device):
     monkeypatch.setattr(row_store, "MEMORY_BYTES", 0)
     monkeypatch.setattr(row_store, "piece_length", lambda *_: 1)
     whole = (100 * torch.rand(50, 3, 2, device=device)).to(dtype).mT
-    store = RowStore.of(whole.split(7), 50)
+    order = torch.arange(50, device=device).roll(9)
+    store = RowStore.of(whole[order].split(7), order)
     for numbers in ([0, 1, 2, 49, 48, 7, 7, 8], range(50), []):
         rows = torch.tensor(numbers, dtype=torch.long, device=device)
         assert torch.equal(store[rows], whole[rows])

@@ -27,7 +27,9 @@ def case(device):
     batch, saccades = features[None].to(device), on_one_image(starts.to(device), ends.to(device))
     trials = torch.arange(40, device=device) // 10
     negatives = draw_negatives(batch, (15, 20), saccades.ends, trials, torch.rand(40, 2))
-    sums = RingSums([sum_rings(batch, (15, 20), saccades, 40, EDGES.to(device), negatives)], 40)
+    sums = RingSums(
+        [sum_rings(batch, (15, 20), saccades, 40, EDGES.to(device), negatives)], torch.arange(40, device=device)
+    )
     centres = np.indices((15, 20))[::-1].reshape(2, -1).T + 0.5
     rings = np.digitize(np.linalg.norm(centres - starts.numpy()[:, None], axis=2), EDGES)
     values = np.c_[features.flatten(1).T, np.ones(300)]
@@ -75,7 +77,7 @@ def test_the_exact_fit_recovers_the_weights_that_drew_the_saccades():
     pull = (planted[torch.bucketize((centres - start).norm(dim=1), EDGES, right=True)] * features.flatten(1).T).sum(1)
     ends = centres[torch.multinomial(pull, 100_000, replacement=True)]
     saccades = on_one_image(start.expand_as(ends), ends)
-    sums = RingSums([sum_rings(features[None], (15, 20), saccades, len(ends), EDGES)], len(ends))
+    sums = RingSums([sum_rings(features[None], (15, 20), saccades, len(ends), EDGES)], torch.arange(len(ends)))
     np.testing.assert_allclose(solve(ExactFit(), sums) * pull.mean().item(), planted.flatten(), atol=0.2)
 
 
@@ -89,6 +91,14 @@ def test_a_batch_gives_each_image_its_own_sums(device):
         for i, count in enumerate((2, 1, 4))
     ]
     torch.testing.assert_close(together, [torch.cat(parts) for parts in zip(*alone, strict=True)])
+
+
+def test_summing_reads_no_value_from_the_device():
+    features, points = torch.empty(2, 3, 15, 20, device="meta"), torch.empty(5, 2, device="meta")
+    images = torch.empty(5, dtype=torch.long, device="meta")
+    negatives = draw_negatives(features, (15, 20), points, images, points)
+    parts = sum_rings(features, (15, 20), Saccades(images, points, points), 3, EDGES.to("meta"), negatives)
+    assert [part.shape for part in parts] == [(5, 3, 10), (5, 3, 4), (5, 3)]
 
 
 def test_rings_hold_equally_many_saccades():
