@@ -60,9 +60,10 @@ def _enlarge(masks: list[np.ndarray], size: Size) -> list[Shape]:
 
 @torch.no_grad()
 def grow_proto_objects(
-    masters: Tensor, features: Tensor, size: Size, count: int = MOST_PROTO_OBJECTS
+    features: Tensor, size: Size, count: int = MOST_PROTO_OBJECTS
 ) -> tuple[list[list[Shape]], Tensor]:
-    """`proto_objects` for images of `size`, from their unblurred Itti–Koch maps `(B, 1, h, w)` and `feature_maps`."""
+    """`proto_objects` for images of `size`, from their `IttiKoch().feature_maps`."""
+    masters = IttiKoch(blur=0, resize=False).master_map(features, size)
     is_peak = masters == F.max_pool2d(masters, 3, stride=1, padding=1)
     peaks = (masters * is_peak)[:, 0].float().cpu().numpy()
     feature_maps = features.flatten(1, 2).float().cpu().numpy()
@@ -85,5 +86,4 @@ def proto_objects(images: Tensor, count: int = MOST_PROTO_OBJECTS) -> tuple[list
     earlier regions are inhibited. A flat image has no regions. The regions are grown on the host.
     """
     require_count("count", count)
-    layer = IttiKoch(blur=0, resize=False)
-    return grow_proto_objects(layer(images), layer.feature_maps(images), size_of(images), count)
+    return grow_proto_objects(IttiKoch().feature_maps(images), size_of(images), count)

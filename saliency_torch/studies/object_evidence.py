@@ -10,8 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 from saliency_torch.data.dataset import Dataset, Outline
 from saliency_torch.layers import GBVS, IttiKoch, Liu, Torralba
 from saliency_torch.layers.color_clusters import ColorLabels
-from saliency_torch.objects import Regions, proto_objects
+from saliency_torch.objects import Regions
 from saliency_torch.objects.pooling import pool_several
+from saliency_torch.objects.proto import grow_proto_objects
 from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
 from saliency_torch.ops.resample import resize, size_of
 from saliency_torch.runtime.images import order_by_size
@@ -21,6 +22,7 @@ from saliency_torch.studies.held_out import HeldOutMaps
 COARSE_CELLS = 64
 """Cells along the longer side of the maps that the `combined` model reads."""
 
+_COARSE_MAPS = ("saliency", "contrast", "color_distribution", "gbvs", "itti_koch")
 _POOLINGS = ("max", "mean", "median", "mode")
 
 
@@ -65,13 +67,13 @@ class _Examiner:
         self._held_out = held_out
         self._liu = Liu()
         self._colors = ColorLabels()
+        self._itti_koch = IttiKoch(blur=0.01)
         self.requests = {
             "saliency": Request(Torralba()),
             "contrast": Request(self._liu.contrast),
             "color_distribution": Request(self._liu.color_distribution),
             "color_labels": Request(self._colors),
             "gbvs": Request(GBVS(), COARSE_CELLS),
-            "itti_koch": Request(IttiKoch(blur=0.01), COARSE_CELLS),
         }
         if held_out.deep is not None:
             held_out.prepare()
@@ -88,12 +90,15 @@ class _Examiner:
         assert images is not None
         positions = [self.order[place] for place in batch.positions]
         maps = dict(zip(self.requests, batch.outputs, strict=True))
-        proto_shapes, proto_scores = proto_objects(images)
-        proto_regions = Regions(proto_shapes, size_of(images), images.device)
+        size = size_of(images)
+        early_features = self._itti_koch.feature_maps(images)
+        maps["itti_koch"] = self._itti_koch.master_map(early_features, size)
+        proto_shapes, proto_scores = grow_proto_objects(early_features, size)
+        proto_regions = Regions(proto_shapes, size, images.device)
         if self._outlines:
             outlines = [self._outlines.get(stimulus.name, []) for stimulus in batch.stimuli]
             shapes = [[outline.shape for outline in own] for own in outlines]
-            regions = Regions(shapes, size_of(images), images.device)
+            regions = Regions(shapes, size, images.device)
         else:
             outlines = [[Outline("proto-object", shape) for shape in own] for own in proto_shapes]
             regions = proto_regions
@@ -107,7 +112,7 @@ class _Examiner:
         scores["center_bias"] = center_bias(regions)
 
         grid = size_of(maps["gbvs"])
-        reduced = [resize(maps[name], grid, "linear") for name in ("saliency", "contrast", "color_distribution")]
+        coarse_maps = [resize(maps[name], grid, "linear") for name in _COARSE_MAPS]
         return Evidence(
             positions=positions,
             images=images,
@@ -116,7 +121,7 @@ class _Examiner:
             scores=scores,
             features=features,
             saliency=maps["saliency"],
-            coarse_maps=torch.cat([*reduced, maps["gbvs"], maps["itti_koch"]], 1),
+            coarse_maps=torch.cat(coarse_maps, 1),
             proto_regions=proto_regions,
             proto_scores=proto_scores,
         )
