@@ -1,5 +1,7 @@
 """Simulated observers with known preferences."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import torch
@@ -11,7 +13,7 @@ from saliency_torch.layers.base import require, require_count
 from saliency_torch.models.grid import GRID_CELLS, cell_centres
 from saliency_torch.models.rings import default_features
 from saliency_torch.ops.maps import unit_range
-from saliency_torch.runtime.workspace import Workspace
+from saliency_torch.runtime.workspace import Request, Workspace
 from saliency_torch.storage import PathLike
 
 SIZE = (240, 320)
@@ -60,8 +62,9 @@ def simulate(
     stimuli, workspace = [stimulus for stimulus, _ in scenes], workspace or Workspace("cpu", progress=False)
     weights = np.stack([planted_weights(observer, difference) for observer in range(people)])
     rng, paths = np.random.default_rng([seed, 1]), []
-    for planes in zip(*(workspace.features(layer, stimuli, GRID_CELLS) for layer in default_features()), strict=True):
-        features = unit_range(torch.cat(planes)).cpu()
+    batches = workspace.stream([Request(layer, GRID_CELLS) for layer in default_features()], stimuli)
+    stacks = (unit_range(torch.cat(batch.outputs, 1)).cpu() for batch in batches)
+    for features in itertools.chain.from_iterable(stacks):
         cells = cell_centres(features, SIZE).numpy()
         pull, path = (weights @ features.flatten(1).numpy() + 1e-9, [np.tile(np.array(SIZE[::-1]) / 2, (people, 1))])
         for _ in range(fixations):

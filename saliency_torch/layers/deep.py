@@ -28,11 +28,6 @@ def fingerprints(images: Tensor) -> list[str]:
     return [np.packbits(bits).tobytes().hex() for bits in (brightness.diff() > 1e-3).cpu().numpy()]
 
 
-def fingerprint(image: Tensor) -> str:
-    """`fingerprints` for one image."""
-    return fingerprints(image[None])[0]
-
-
 def to_size(log_density: Tensor, size: Size) -> Tensor:
     """A readout's log-density over the pixels of an image."""
     return log_normalise(resize(log_density, size))
@@ -73,14 +68,14 @@ class DeepSaliency(Layer):
         return {"backbone": self.features.name, "weights": None, "patches": self.features.patches}
 
     def with_readout(self, readout: Readout, trained_on: Sequence[str]) -> "DeepSaliency":
-        """A layer that shares this one's backbone. `trained_on` holds each training image's `fingerprint`."""
+        """A layer that shares this one's backbone. `trained_on` holds each training image's fingerprint."""
         other = copy.copy(self)
         other._modules = {**self._modules, "readout": readout.requires_grad_(False)}
         other.trained_on = list(trained_on)
         return other
 
     def has_seen(self, print_: str) -> bool:
-        """Whether the image with this `fingerprint`, or a copy of it, trained the readout."""
+        """Whether the image with this fingerprint, or a copy of it, trained the readout."""
         bits = int(print_, 16)
         # Plain images set few bits, so the allowance shrinks with them.
         allowed = min(_SAME_IMAGE_BITS, bits.bit_count() // 4)

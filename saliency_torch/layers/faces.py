@@ -110,6 +110,8 @@ class FaceMap(Layer):
         image, anchor = (confidence > self.threshold).nonzero(as_tuple=True)
         columns = [image[:, None], anchor[:, None], confidence[image, anchor, None], output["loc"][image, anchor]]
         candidates = torch.cat(columns, 1).cpu()
+        if len(candidates) == 0:  # A new size's anchors are slow to make.
+            return [candidates[:, :4]] * len(images)
         image, anchor = candidates[:, :2].long().unbind(1)
         anchors = _anchors((height, width), images.device)[anchor]
         boxes = decode(candidates[:, 3:], anchors, detector.variance)[:, :4] * torch.tensor([width, height] * 2)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-PIXELS_AT_ONCE = 4_000_000
+PIXELS_AT_ONCE = 3_000_000
 """The CPU's cores share images of this many pixels in all, which bounds their scratch memory."""
 
 _Item = TypeVar("_Item")
@@ -71,7 +71,7 @@ def on_cores(
 
     def work(item: _Item) -> _Result:
         at_once = max(1, int(1 / share(item)))
-        own = max(1, cores // at_once)
+        own = max(1, round(cores / at_once))
         if torch.get_num_threads() != own:
             torch.set_num_threads(own)
         return function(item)

@@ -13,18 +13,15 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from saliency_torch.runtime.cache import Cache
-from saliency_torch.runtime.devices import Download, start_device
+from saliency_torch.runtime.devices import start_device
 from saliency_torch.runtime.images import Stimulus, order_by_size, readable
 from saliency_torch.runtime.keys import environment, key_of, layer_key
 from saliency_torch.runtime.models import (
     Model,
     Request,
     Runner,
-    are_finite,
-    lent_to,
     model_name,
     one_map,
-    require_finite,
 )
 from saliency_torch.runtime.pipeline import BATCH_PIXELS, Batch, Pipeline, Source, pixels_in, stored_dtype
 from saliency_torch.runtime.readers import Budget, Reader
@@ -32,6 +29,9 @@ from saliency_torch.runtime.threads import on_cores
 from saliency_torch.storage import PathLike
 
 __all__ = ["Batch", "Model", "Reader", "Request", "Workspace", "model_name", "one_map"]
+
+_SMALLEST_TASK_PIXELS = 250_000
+"""Studies batch small images, so their tasks need about this much however small an image is."""
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -56,7 +56,7 @@ class Workspace:
             weakref.finalize(self, shutil.rmtree, cache, ignore_errors=True)
         self.cache = Cache(Path(str(cache)).expanduser())
         self._budget = Budget(self.device)
-        self._largest_image = 1
+        self._largest_image = 0
 
     def track(self, items: Iterable[_Item], total: int, label: str, unit: str = "image") -> Iterable[_Item]:
         """`items`, with a progress bar."""
@@ -100,9 +100,9 @@ class Workspace:
             store: whether new outputs go to the cache. By default, where that pays.
         """
         sources = [self._source(request, store) for request in requests]
-        for batch in Pipeline(sources, self.cache, self.device, images, unreadable).run(readable(stimuli, unreadable)):
-            self._largest_image = max(self._largest_image, pixels_in(batch.stimuli[:1]))
-            yield batch
+        whole = readable(stimuli, unreadable)
+        self.expect(whole)
+        yield from Pipeline(sources, self.cache, self.device, images, unreadable).run(whole)
 
     def batches(
         self, stimuli: Iterable[Stimulus], unreadable: list[str] | None = None
@@ -128,10 +128,14 @@ class Workspace:
                 reader.put(positions, output.to(stored_dtype(request.model)))
         return readers
 
+    def expect(self, stimuli: Iterable[Stimulus]) -> None:
+        """Have `map` allow for the memory that these images take. A pass over images does this itself."""
+        self._largest_image = max([self._largest_image, *(pixels_in([stimulus]) for stimulus in stimuli)])
+
     def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         """`map`, in order and without gradients. On the CPU, several threads call `function` at once.
 
-        An item that is not a `Batch` is taken to need the memory of the largest image so far, or of a full batch.
+        An item that is not a `Batch` is taken to need the memory of the largest image that is expected.
         """
 
         def work(item: _Item) -> _Result:
@@ -139,17 +143,11 @@ class Workspace:
                 return function(item)
 
         def pixels(item: _Item) -> int:
-            return pixels_in(item.stimuli) if isinstance(item, Batch) else max(self._largest_image, BATCH_PIXELS["cpu"])
+            if isinstance(item, Batch):
+                return 2 * pixels_in(item.stimuli)  # It holds outputs, and its stream is at work too.
+            return max(self._largest_image or BATCH_PIXELS["cpu"], _SMALLEST_TASK_PIXELS)
 
         return on_cores(work, items, pixels) if self.device.type == "cpu" else map(work, items)
-
-    def apply(self, model: Model, stimuli: Sequence[Stimulus], images: Tensor, cells: int | None = 0) -> Tensor:
-        """A model's output `(B, C, h, w)` for images that are already decoded. Unlike `stream`, it waits for a GPU."""
-        request = Request(model, cells)
-        with lent_to(self.device, model):
-            maps = Runner(request)(stimuli, images)
-        require_finite(Download(are_finite(maps)).array(), model, stimuli)
-        return maps
 
     def remember(self, key: tuple[object, ...], compute: Callable[[], np.ndarray]) -> np.ndarray:
         """`compute()`, cached under a key of plain values or arrays. The package's code and the device count too."""
@@ -160,17 +158,3 @@ class Workspace:
         if (array := self.cache.load(path)) is None:
             self.cache.save(path, array := compute())
         return array
-
-    def features(self, model: Model, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Iterator[Tensor]:
-        """One model's output for each image in turn, `(C, h, w)`."""
-        for batch in self.track_batches(self.stream([Request(model, cells)], stimuli), len(stimuli), model_name(model)):
-            yield from batch.outputs[0]
-
-    def reader(self, model: nn.Module, stimuli: Sequence[Stimulus], cells: int | None = 0) -> Reader:
-        """`readers` for one model."""
-        return self.readers([Request(model, cells)], stimuli)[0]
-
-    def maps(self, model: Model, stimuli: Sequence[Stimulus]) -> Iterator[Tensor]:
-        """One map `(1, 1, H, W)` for each image."""
-        for planes in self.features(model, stimuli):
-            yield one_map(planes[None], model)

@@ -82,6 +82,7 @@ class Baselines:
         self.folds = dataset.folds(folds, seed)
         self.fixations = FixationBatches(dataset, workspace.device)
         self.with_human = np.flatnonzero(self.fixations.observer_counts > 1)
+        workspace.expect(dataset.stimuli)
         self.centers = list(workspace.map(self._fit_center, range(self.folds.max() + 1)))
 
     def _fit_center(self, fold: int) -> Tensor:

@@ -107,14 +107,16 @@ def test_readers_share_one_budget_and_give_it_back(monkeypatch):
     assert torch.equal(second.batch(range(4)), torch.cat([values, -values]))
 
 
-def test_map_works_on_several_items_at_once_in_order(threads):
+def test_map_works_on_several_items_at_once_in_order(threads, stimuli):
     together = threading.Barrier(threads, timeout=20)
 
     def work(number):
         together.wait()
         return number, torch.get_num_threads(), torch.is_grad_enabled()
 
-    assert list(Workspace("cpu").map(work, range(8))) == [(number, 1, False) for number in range(8)]
+    workspace = Workspace("cpu")
+    workspace.expect(stimuli)
+    assert list(workspace.map(work, range(8))) == [(number, 1, False) for number in range(8)]
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import MapFolder, Workspace, load_osie, read_image, simulate
-from saliency_torch.layers.deep import fingerprint
+from saliency_torch.layers.deep import fingerprints
 from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.held_out import HeldOutDeep
@@ -119,8 +119,10 @@ def test_the_shipped_readout_knows_its_training_images_and_finds_a_face(real_dat
     import skimage.data
 
     images = [read_image(stimulus.source) for stimulus in load_osie(real_data / "osie").stimuli[::40]]
-    assert all(shipped.has_seen(fingerprint(st.ops.resize(image, (240, 320))[0])) for image in images)
-    assert not any(shipped.has_seen(fingerprint(read_image(path)[0])) for path in (real_data / "gbvs/images").iterdir())
+    assert all(shipped.has_seen(fingerprints(st.ops.resize(image, (240, 320)))[0]) for image in images)
+    assert not any(
+        shipped.has_seen(fingerprints(read_image(path))[0]) for path in (real_data / "gbvs/images").iterdir()
+    )
     log_density = shipped.log_density(torch.from_numpy(skimage.data.astronaut()).permute(2, 0, 1)[None] / 255)
     assert log_density.exp().sum().item() == pytest.approx(1, abs=1e-3)
     y, x = divmod(int(log_density.argmax()), 512)
