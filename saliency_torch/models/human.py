@@ -163,6 +163,7 @@ class HumanMaps:
     ) -> None:
         self.lattice = lattice
         self._counts = mask.sum(1)
+        self._cells = lattice.cell_of(points)
         self._center_share = settings.center_share
         self._center_on_lattice = lattice.sample(center)[0]
         self._center_at_points = read_center(center, points)
@@ -203,8 +204,11 @@ class HumanMaps:
         kernel_sums = self._everyone.index_select(0, images).sub_(own_sums).clamp_(min=0)
         samples = self._mix(kernel_sums, other_count[:, None, None], self._center_on_lattice)
 
-        values = self._mix(self._others_at_points[index], other_count[:, None], self._center_at_points[index])
-        return samples.flatten(1), values
+        samples = samples.flatten(1)
+        if self.lattice.shape == self.lattice.size:
+            # Computed apart, a value would differ from its own pixel's by rounding, and no longer tie with it.
+            return samples, samples.gather(1, self._cells[index])
+        return samples, self._mix(self._others_at_points[index], other_count[:, None], self._center_at_points[index])
 
     def _mix(self, kernel_sums: Tensor, counts: Tensor, center: Tensor) -> Tensor:
         """Turn sums of `counts` kernels into the mix with the centre density, in place."""

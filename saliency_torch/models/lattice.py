@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,6 +18,25 @@ _CELLS_PER_SIGMA = 2
 _LEAST_CELLS = 96
 """Along each side. This resolves the centre density, which is fitted on 64 cells."""
 
+_MOST_CROWDING = 1e-3
+"""The chance that two fixations share a cell, where they cannot be ranked. It bounds the error of shuffled AUC."""
+
+
+def cells_to_separate(unit_points: np.ndarray, longest_side: int) -> int:
+    """The cells along each side that keep nearly all pairs of points `(N, 2)` in 0–1 apart, or else every pixel.
+
+    It takes more than the least only where fixations pile up, as on a starting cross that is scored.
+    """
+    pairs = len(unit_points) * (len(unit_points) - 1)
+    cells = _LEAST_CELLS
+    while cells < longest_side:
+        column, row = (unit_points * cells).astype(int).T
+        _, counts = np.unique(row * cells + column, return_counts=True)
+        if counts @ (counts - 1) <= _MOST_CROWDING * pairs:
+            break
+        cells *= 2
+    return cells
+
 
 class Lattice(NamedTuple):
     """Equal cells over an image. A smooth map's values at their centres stand for all of its pixels.
@@ -30,7 +50,7 @@ class Lattice(NamedTuple):
     shape: Size
 
     @staticmethod
-    def resolving(sigma_px: float, size: Size) -> "Lattice":
+    def resolving(sigma_px: float, size: Size, least_cells: int = _LEAST_CELLS) -> "Lattice":
         """A lattice that is fine enough for Gaussians of this width. Its cells are never smaller than a pixel.
 
         >>> Lattice.resolving(10, (600, 800)).shape, Lattice.resolving(1, (600, 800)).shape
@@ -39,7 +59,7 @@ class Lattice(NamedTuple):
 
         def cells_along(side: int) -> int:
             needed = math.ceil(side * _CELLS_PER_SIGMA / sigma_px)
-            return min(max(needed, _LEAST_CELLS), side)
+            return min(max(needed, least_cells), side)
 
         height, width = size
         return Lattice(size, (cells_along(height), cells_along(width)))

@@ -14,7 +14,7 @@ from torch import Tensor
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.models.center import center_density, fit_center
 from saliency_torch.models.human import CANDIDATES, HumanMaps, OtherObservers, candidate_bytes, candidate_likelihoods
-from saliency_torch.models.lattice import Lattice
+from saliency_torch.models.lattice import Lattice, cells_to_separate
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.resample import Size
 from saliency_torch.runtime.workspace import Workspace
@@ -144,10 +144,15 @@ class Baselines:
         by_fold = totals.cpu().numpy()
         return [OtherObservers.best(np.delete(by_fold, fold, axis=0).sum(0)) for fold in folds]
 
+    @functools.cached_property
+    def _least_cells(self) -> int:
+        longest_side = max(max(stimulus.size) for stimulus in self.dataset.stimuli)
+        return cells_to_separate(self.dataset.scored[["u", "v"]].to_numpy(), longest_side)
+
     def lattice(self, kind: ImageKind) -> Lattice:
-        """A lattice that resolves both baselines and the fixation map."""
+        """A lattice that resolves both baselines, the fixation map and the crowded places of the data."""
         sigma_px = self.humans[kind.fold].sigma_px(kind.size)
-        return Lattice.resolving(min(sigma_px, kind.degree_px), kind.size)
+        return Lattice.resolving(min(sigma_px, kind.degree_px), kind.size, self._least_cells)
 
     def lattice_batches(self, images: Iterable[int], label: str) -> Iterator[ImageBatch]:
         """`batches` for work on the `lattice`."""

@@ -1,5 +1,7 @@
 """`evaluate`'s batches and lattices against a plain computation: one full-size map at a time, in NumPy."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -156,6 +158,17 @@ def test_the_scores_equal_a_plain_computation(dataset, device, monkeypatch, nega
         first, second = test.comparison.split(" vs ")
         differences = (by_image[test.metric, first] - by_image[test.metric, second]).dropna()
         assert (test.n, test.difference) == pytest.approx((len(differences), differences.mean()))
+
+
+def test_fixations_that_pile_up_on_one_pixel_tie_in_the_human_baseline(dataset, workspace):
+    fixations = dataset.fixations.copy()
+    first = fixations.groupby(["image", "observer"]).head(3)
+    fixations.loc[first.index, ["y", "x"]] = np.array(SIZES)[first.image] / 2
+    crowded = dataclasses.replace(dataset, fixations=fixations)
+    scores = evaluate(crowded, Red(), workspace, SEED, FOLDS).scores
+    errors = scores.set_index(["model", "observer", "image", "metric"]).value
+    errors -= plain_scores(crowded, crowded.scored).rename_axis(errors.index.names)
+    assert errors["human"].abs().max() < 1e-3
 
 
 def test_the_human_candidates_likelihoods_equal_those_of_their_maps(dataset, device):
