@@ -36,6 +36,7 @@ def test_a_folder_imports_only_from_those_above_it():
             "hydra pandas pingouin matplotlib scipy kornia torch._dynamo",
         ),
         ("import saliency_torch.runtime.workspace", "hydra pandas matplotlib scipy torchvision"),
+        ("import saliency_torch.studies.maps", "matplotlib pingouin scipy.io bs4 kornia torch._dynamo"),
         ("import saliency_torch.cli", "torch pandas"),
     ],
 )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy.io
 
 from saliency_torch.data.assemble import assemble
 from saliency_torch.data.dataset import Dataset, Log
@@ -33,6 +32,8 @@ _SECOND_BLOCK = {f"{number}.jpg" for number in range(1301, 1701)}
 
 
 def _read_trials(path: Path, log: Log) -> pd.DataFrame:
+    import scipy.io
+
     try:
         trials = [
             (str(position + 1), str(entry.img), np.ravel(getattr(s, "fix_x", ())), np.ravel(getattr(s, "fix_y", ())))

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import python_calamine
-from bs4 import UnicodeDammit
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".parquet", ".pq")
 HEADER_ROWS = 100
@@ -30,6 +29,8 @@ class NotAHeader(ValueError):
 
 def read_text(path: Path) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
