@@ -36,8 +36,9 @@ def _transpose(grad: Tensor, *, matrix: Matrix) -> Tensor:
 
 @op(kernel="color", example=lambda draw: call(draw(2, 3, 4, 12), matrix=_LUMA), transpose=_transpose)
 def _mixed_channels(images: Tensor, *, matrix: Matrix) -> Tensor:
-    mixed = matmul(_array(images, matrix).expand(len(images), -1, -1), images.flatten(2))
-    return mixed.unflatten(2, images.shape[2:])
+    count, channels, *size = images.shape
+    mixed = matmul(_array(images, matrix).expand(count, -1, -1), images.reshape(count, channels, -1))
+    return mixed.view(count, -1, *size)
 
 
 @_mixed_channels.short_cut()
