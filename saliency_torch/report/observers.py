@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
+import scipy.cluster.hierarchy
 
-from saliency_torch.report import charts
+from saliency_torch.report import charts, svg
+from saliency_torch.report.heatmaps import ColourScale, heatmap
 from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table, say_p
+from saliency_torch.report.pictures import PALETTE
 from saliency_torch.stats.multivariate import Manova
 
 _CONDITIONS = {"personal": "1: all features", "no_face": "2: no face feature", "no_face_images": "3: nor face images"}
+_TREE_WIDTH = 220
 
 
 def _findings(nss: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> list[str]:
@@ -53,14 +58,15 @@ def _findings(nss: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> list[str]
 
 def _weight_figures(report: Report, weights: pd.DataFrame) -> None:
     features = weights.feature.unique()
+    signed = weights.weight.min() < 0
 
     def by_ring(model: str) -> pd.DataFrame:
         return weights[weights.model == model].pivot_table("weight", "ring", "feature")[features]
 
-    def panels(models: Mapping[str, str]) -> list[charts.Draw]:
+    def panels(models: Mapping[str, str]) -> list[svg.Panel]:
         tables = {title: by_ring(model) for model, title in models.items() if (weights.model == model).any()}
-        limit, signed = max(t.abs().max().max() for t in tables.values()), weights.weight.min() < 0
-        return [charts.heatmap(t, title, "Weight", limit, signed, "Feature", "Ring") for title, t in tables.items()]
+        scale = ColourScale("Weight", max(table.abs().max().max() for table in tables.values()), signed)
+        return [heatmap(table, title, scale, "Feature", "Ring") for title, table in tables.items()]
 
     radii = ", ".join(f"{radius:.0f}" for radius in weights.from_px.unique()[1:]) or "no"
     caption = (
@@ -68,29 +74,44 @@ def _weight_figures(report: Report, weights: pd.DataFrame) -> None:
         "C is colour, I intensity, O orientation and F faces; 1 is the finest scale."
     )
     both = panels({"pooled": "Divided into rings", "pooled_undivided": "Undivided"})
-    report.figures.append(charts.chart("Divided and undivided weights", caption, both, (4.4, 2.6), 2))
+    report.figures.append(svg.figure("Divided and undivided weights", caption, both, columns=2))
     personal = weights[weights.model.isin(_CONDITIONS)]
     if personal.empty:
         return
 
-    def by_observer(model: str, title: str) -> charts.Draw:
+    def by_observer(model: str, title: str) -> svg.Panel:
         rows = personal[personal.model == model]
         rows = rows.assign(column=rows.feature + " · " + rows.ring.astype(str))
         table = rows.pivot_table("weight", "observer", "column", sort=False)
-        limit = personal.weight.abs().quantile(0.995)
-        return charts.heatmap(table, title, "Weight", limit, weights.weight.min() < 0, "Feature · ring", "Observer")
+        scale = ColourScale("Weight", personal.weight.abs().quantile(0.995), signed)
+        return heatmap(table, title, scale, "Feature · ring", "Observer")
 
-    size = (9.5, 1.5 + 0.16 * min(personal.observer.nunique(), 64))
     each = [
         by_observer(model, f"Condition {title}")
         for model, title in _CONDITIONS.items()
         if (personal.model == model).any()
     ]
     caption = "The personal models (Fig. 6), and the same without faces (Fig. 7). weights.csv has the numbers."
-    report.figures.append(charts.chart("Each observer's weights", caption, each, size))
+    report.figures.append(svg.figure("Each observer's weights", caption, each, columns=1))
     if len(each) > 1:
         caption = "The mean of the observers' weights in each condition (Fig. 7)."
-        report.figures.append(charts.chart("The face feature", caption, panels(_CONDITIONS), (3.3, 2.4), 3))
+        report.figures.append(svg.figure("The face feature", caption, panels(_CONDITIONS), columns=3))
+
+
+def dendrogram(linkage: np.ndarray, names: Sequence[str], title: str) -> svg.Panel:
+    """A tree of observers, from SciPy's linkage matrix."""
+    leaves = scipy.cluster.hierarchy.leaves_list(linkage).tolist()
+    panel = svg.Panel(_TREE_WIDTH, svg.LINE_HEIGHT * len(leaves), title)
+    axis = svg.Axis(0, 1.05 * linkage[:, 2].max() or 1, _TREE_WIDTH)
+    panel.draw_axis(axis, "Squared Mahalanobis distance")
+    panel.name_rows([names[leaf] for leaf in leaves], "Observer")
+    nodes = {leaf: (0.0, svg.LINE_HEIGHT * (row + 0.5)) for row, leaf in enumerate(leaves)}
+    for first, second, distance, _ in linkage:
+        (x1, y1), (x2, y2) = nodes[int(first)], nodes[int(second)]
+        x = axis.position(distance)
+        panel.add("path", d=f"M{x1:.1f},{y1:.1f} H{x:.1f} V{y2:.1f} H{x2:.1f}", fill="none", stroke=PALETTE[0])
+        nodes[len(nodes)] = x, (y1 + y2) / 2
+    return panel
 
 
 def describe_observers(
@@ -114,11 +135,9 @@ def describe_observers(
         )
     _weight_figures(report, weights)
     if manovas:
-        trees = [charts.dendrogram(result.linkage(), clustered, kind) for kind, result in manovas.items()]
-        size = (3.2, 1.1 + 0.14 * len(clustered))
-        report.figures.append(
-            charts.chart("Which observers are alike", "UPGMA of their weights (Fig. 9).", trees, size, 3)
-        )
+        trees = [dendrogram(result.linkage(), clustered, kind) for kind, result in manovas.items()]
+        caption = "UPGMA of their weights (Fig. 9)."
+        report.figures.append(svg.figure("Which observers are alike", caption, trees, columns=3))
         rows = [
             (kind, len(clustered), m.variables, m.dimension, m.p_permutation, m.lambdas[0], m.dimension_chi2, m.p[0])
             for kind, m in manovas.items()

@@ -1,17 +1,18 @@
 """The findings and figures on personal models."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from saliency_torch.report import charts
+from saliency_torch.report import charts, svg
 from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Report, Table, say_p
 from saliency_torch.report.pictures import PALETTE
 
 _TERMS_SHOWN = 6
+_PROFILE_WIDTH = 220
 
 
 class Recognition(NamedTuple):
@@ -55,15 +56,22 @@ def _findings(
     return findings
 
 
-def _profile(rows: pd.DataFrame, term: str) -> charts.Draw:
-    def draw(axes: Any) -> None:
-        places = np.arange(len(rows))
-        axes.axvline(0, color="#999999", lw=1)
-        axes.errorbar(rows.weight - rows.generic, places, xerr=1.96 * rows.sd, fmt="o", ms=3, color=PALETTE[0])
-        axes.set(yticks=places, yticklabels=[*map(charts.short, rows.observer)], title=term, ylabel="Observer")
-        axes.set(xlabel="Weight less the generic one", ylim=(len(rows), -1))
-
-    return draw
+def _profile(rows: pd.DataFrame, term: str) -> svg.Panel:
+    """Each observer's weight less the generic one, with its 95% credible interval."""
+    differences = (rows.weight - rows.generic).to_numpy()
+    margins = 1.96 * rows.sd.to_numpy()
+    estimates = np.stack([differences, differences - margins, differences + margins], 1)
+    axis = svg.Axis.covering(np.append(estimates, 0), _PROFILE_WIDTH)
+    panel = svg.Panel(_PROFILE_WIDTH, svg.LINE_HEIGHT * len(rows), term)
+    panel.draw_axis(axis, "Weight less the generic one")
+    panel.name_rows(rows.observer, "Observer")
+    panel.add("line", x1=axis.position(0), x2=axis.position(0), y1=0, y2=panel.height, stroke="#999999")
+    for row, estimate in enumerate(estimates):
+        y = svg.LINE_HEIGHT * (row + 0.5)
+        mode, low, high = map(axis.position, estimate)
+        panel.add("line", x1=low, x2=high, y1=y, y2=y, stroke=PALETTE[0], stroke_width=1.5)
+        panel.add("circle", cx=mode, cy=y, r=2.5, fill=PALETTE[0])
+    return panel
 
 
 def describe_personal(
@@ -76,7 +84,7 @@ def describe_personal(
     all_images: int,
 ) -> None:
     """Fill `report`. `means` holds, for `ig` and `nss`, a table by observer and model."""
-    gain, people = means["ig"], profiles.observer.nunique()
+    gain = means["ig"]
     reliability = reliability.sort_values("reliability", ascending=False)
     report.findings = _findings(gain, tests, reliability, recognition)
     change = gain.drop(columns=["geometry_only", "generic"]).sub(gain.generic, axis=0)
@@ -93,11 +101,11 @@ def describe_personal(
     report.figures.append(charts.chart("What calibration gains", "The mean on test images.", panels, (4.4, 3)))
     caption = "On test images. Dots are observers, with their mean and its 95% interval."
     report.figures.append(interval_chart("Each observer's gain", caption, {label: change}, dots=True))
-    panels = [_profile(profiles[profiles.term == term], term) for term in reliability.term[:_TERMS_SHOWN]]
+    by_term = [_profile(profiles[profiles.term == term], term) for term in reliability.term[:_TERMS_SHOWN]]
     caption = (
         "The most reliable weights, from all training images, with 95% credible intervals. profiles.csv has them all."
     )
-    report.figures.append(charts.chart("Each observer's profile", caption, panels, (3.1, 1.1 + 0.14 * people), 3))
+    report.figures.append(svg.figure("Each observer's profile", caption, by_term, columns=3))
     lines = {
         "recognised": 100 * recognition.rates,
         "chance": pd.Series(100 / recognition.line_up, recognition.rates.index),
