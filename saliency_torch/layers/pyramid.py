@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 
 from saliency_torch.layers.base import Layer, check_images, require, require_count
-from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import at_least_float32
-from saliency_torch.ops.resample import Size, size_of
-from saliency_torch.ops.spectra import add_into, analyse, crop, synthesise
-from saliency_torch.ops.steerable import level_size, steerable_filters
+from saliency_torch.ops.resample import size_of
+from saliency_torch.ops.spectra import add_into, analyse, synthesise
+from saliency_torch.ops.steerable import level_bands, level_gain, level_size, steerable_filters
 
 
 class SteerablePyramid(Layer):
@@ -37,26 +36,13 @@ class SteerablePyramid(Layer):
         oriented: dict[int | str, int] = {scale: scale for scale in range(self.scales)}
         return {"residual_highpass": -1, **oriented, "residual_lowpass": self.scales}
 
-    def _filters(self, like: Tensor, size: Size, level: int) -> tuple[Tensor, Size, float]:
-        """A level's filters, its size, and its gain: decimation keeps a band's sum, not its height."""
-        grid = level_size(size, max(level, 0))
-        filters = steerable_filters(like, size, self.scales, self.orientations, level)
-        return filters, grid, size[0] * size[1] / (grid[0] * grid[1])
-
     def forward(self, images: Tensor) -> dict[int | str, Tensor]:
         check_images(images, channels=None)
-        spectrum = analyse(at_least_float32(images).flatten(0, 1))[:, None]
-        bands = {}
+        spectra = torch.view_as_real(analyse(at_least_float32(images).flatten(0, 1)))
+        size, bands = size_of(images), {}
         for key, level in self._levels().items():
-            filters, grid, gain = self._filters(spectrum, size_of(images), level)
-            spectrum = crop(spectrum, grid)
-            step = piece_length(spectrum, 12 * grid[0] * grid[1])
-            pieces = (
-                synthesise(planes * some, grid).flatten(0, 1)
-                for planes in (spectrum if gain == 1 else spectrum * gain).split(max(1, step // len(filters)))
-                for some in filters.split(step)
-            )
-            band = join(pieces, len(spectrum) * len(filters)).view(*images.shape[:2], -1, *grid)
+            band = level_bands(spectra, size=size, scales=self.scales, orientations=self.orientations, level=level)
+            band = band.unflatten(0, images.shape[:2])
             bands[key] = (band if isinstance(key, int) else band[:, :, 0]).to(images.dtype)
         return bands
 
@@ -67,10 +53,11 @@ class SteerablePyramid(Layer):
         size = size_of(finest)
         for key, level in self._levels().items():
             band = at_least_float32(bands[key] if isinstance(key, int) else bands[key][:, :, None])
-            filters, grid, gain = self._filters(band, size, level)
-            shape = (*finest.shape[:2], len(filters), *grid)
+            filters = steerable_filters(band, size, self.scales, self.orientations, level)
+            shape = (*finest.shape[:2], len(filters), *level_size(size, level))
             require(band.shape == shape, f"band {key!r} of shape {shape}", tuple(band.shape))
-            part, power = (analyse(band) * filters.conj()).sum(2) / gain, filters.abs().square().sum(0)
+            part = (analyse(band) * filters.conj()).sum(2) / level_gain(size, level)
+            power = filters.abs().square().sum(0)
             if level < 0:
                 spectrum, total_power = part, power
             else:

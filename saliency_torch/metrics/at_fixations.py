@@ -9,7 +9,7 @@ points; or with `per_fixation=True`, `(B, N)` with NaN at the points left out.
 import torch
 from torch import Tensor
 
-from saliency_torch.metrics.inputs import EPSILON, as_distribution, locate, pixels_of, reduce, standardise
+from saliency_torch.metrics.inputs import EPSILON, as_distribution, in_pieces, locate, pixels_of, reduce, standardise
 from saliency_torch.metrics.ranks import share_below
 from saliency_torch.ops.kernels.choice import op
 from saliency_torch.ops.kernels.forms import Call, call
@@ -24,6 +24,9 @@ def _example(draw: Draw) -> Call:
 def _z_scores_at(pixels: Tensor, index: Tensor) -> Tensor:
     centred, scale = standardise(pixels)
     return centred.gather(1, index) * scale
+
+
+_z_scores_at.short_cut(autograd_follows=True)(in_pieces(_z_scores_at.definition, copies=2))
 
 
 @op(kernel="normalised", example=_example)

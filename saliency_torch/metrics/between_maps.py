@@ -1,17 +1,12 @@
 """Metrics that compare maps `(B, 1, H, W)` with fixation maps of that shape, giving `(B,)`."""
 
-import functools
-import itertools
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
-from saliency_torch.metrics.inputs import EPSILON, as_distribution, pixels_of, standardise
+from saliency_torch.metrics.inputs import EPSILON, as_distribution, in_pieces, pixels_of, standardise
 from saliency_torch.ops.kernels.choice import op
 from saliency_torch.ops.kernels.forms import Call, call
 from saliency_torch.ops.kernels.trial import Draw
-from saliency_torch.ops.pieces import piece_length
 
 
 def _example(draw: Draw, **settings: float) -> Call:
@@ -40,17 +35,8 @@ def _divergence(maps: Tensor, targets: Tensor, *, epsilon: float) -> Tensor:
     return (q * (q / (p + epsilon) + epsilon).log()).sum(1)
 
 
-def _in_pieces(compare: Callable[..., Tensor], maps: Tensor, targets: Tensor, **settings: float) -> Tensor:
-    """A few maps at a time, so that what is made from them stays in the CPU's cache."""
-    step = piece_length(maps, 24 * maps.shape[1])
-    if len(maps) <= step:
-        return compare(maps, targets, **settings)
-    target_pieces = targets.split(step) if len(targets) > 1 else itertools.repeat(targets)
-    return torch.cat([compare(*pair, **settings) for pair in zip(maps.split(step), target_pieces, strict=False)])
-
-
 for _comparison in (_correlation, _overlap, _divergence):
-    _comparison.short_cut(autograd_follows=True)(functools.partial(_in_pieces, _comparison.definition))
+    _comparison.short_cut(autograd_follows=True)(in_pieces(_comparison.definition, copies=6))
 
 
 def cc(maps: Tensor, targets: Tensor) -> Tensor:

@@ -1,9 +1,12 @@
 """Checking the metrics' arguments, and reading maps at fixations."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from saliency_torch.ops.kernels import call, op
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import at_least_float32
 from saliency_torch.ops.resample import Size, size_of
 
@@ -48,6 +51,21 @@ def reduce(scores: Tensor, valid: Tensor, per_fixation: bool, dtype: torch.dtype
     if per_fixation:
         return torch.where(valid, scores, torch.nan).to(dtype)
     return (torch.where(valid, scores, 0).sum(1) / valid.sum(1)).to(dtype)
+
+
+def in_pieces(function: Callable[..., Tensor], copies: int = 1) -> Callable[..., Tensor]:
+    """Have a function of `(B or 1, n)` tensors take a few rows at a time, so that its `copies` stay in cache."""
+
+    def by_pieces(*tensors: Tensor, **settings: float) -> Tensor:
+        count = len(tensors[0])
+        step = piece_length(tensors[0], 4 * copies * max(x.shape[1] for x in tensors))
+        if count <= step:
+            return function(*tensors, **settings)
+        starts = range(0, count, step)
+        pieces = [x.split(step) if len(x) == count else [x] * len(starts) for x in tensors]
+        return torch.cat([function(*piece, **settings) for piece in zip(*pieces, strict=True)])
+
+    return by_pieces
 
 
 def standardise(pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from saliency_torch.metrics.inputs import in_pieces
 from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.sorting import sort_rows
 
@@ -33,6 +34,7 @@ def share_below(values: Tensor, negatives: Tensor, counts: Tensor) -> Tensor:
 
 
 @share_below.short_cut()
+@in_pieces
 def _share_below_by_sorting(values: Tensor, negatives: Tensor, counts: Tensor) -> Tensor:
     # Short runs are quicker to sort, and with few values it costs little to search every one.
     runs = max(1, negatives.shape[1] // max(1000, 4 * values.shape[1] ** 2))

@@ -1,7 +1,8 @@
 """Operations on the half spectra of real images.
 
-That of `(..., H, W)` is `(..., W // 2 + 1, H)`: `torch.fft.rfft2(..., norm="forward")`, transposed. So both
-passes of the transform run along contiguous memory, which on the CPU is up to four times as fast.
+That of `(..., H, W)` is `(..., W // 2 + 1, H)`: `torch.fft.rfft2(..., norm="forward")`, transposed. So on the CPU
+both passes of the transform run along contiguous memory, which is up to four times as fast.
+Ops take a spectrum as `torch.view_as_real` gives it.
 """
 
 from collections.abc import Iterable
@@ -12,12 +13,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
+from saliency_torch.ops.kernels import op
 from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.resample import Size, size_of
 
 
+@op()
 def analyse(x: Tensor) -> Tensor:
     """The Fourier coefficients of `(..., H, W)`. They do not depend on how finely it is sampled."""
+    return torch.fft.rfft2(x, norm="forward").mT
+
+
+@analyse.short_cut(autograd_follows=True)
+def _analyse_along_memory(x: Tensor) -> Tensor:
     return torch.fft.fft(torch.fft.rfft(x, norm="forward").mT.contiguous(), norm="forward")
 
 
@@ -30,7 +38,7 @@ def _synthesise_down(spectrum: Tensor, height: int) -> Tensor:
 def _synthesise_across(columns: Tensor, width: int) -> Tensor:
     rows, missing = columns.mT, width // 2 + 1 - columns.shape[-2]
     rows = F.pad(rows, (0, missing)) if missing else rows
-    return torch.fft.irfft(rows.contiguous() if rows.is_cpu else rows, width, norm="forward")  # A GPU copies it anyway.
+    return torch.fft.irfft(rows.contiguous(), width, norm="forward")
 
 
 def synthesise(spectrum: Tensor, size: Size) -> Tensor:
@@ -45,10 +53,7 @@ def sum_of_squares(blocks: Iterable[Tensor], length: int, size: Size) -> Tensor:
     """
 
     def total(strip: Tensor) -> Tensor:
-        planes = _synthesise_across(strip, size[1])
-        if planes.is_cpu:
-            return planes.square().sum(1, keepdim=True)
-        return torch.linalg.vector_norm(planes, dim=1, keepdim=True).square()  # One pass, but a slow one on the CPU.
+        return _synthesise_across(strip, size[1]).square().sum(1, keepdim=True)
 
     columns = join((_synthesise_down(block, size[0]) for block in blocks), length, 1).transpose(1, 2)
     strips = columns.split(piece_length(columns, 16 * columns.shape[0] * columns.shape[1] * size[1]), 3)
@@ -100,7 +105,11 @@ def analyse_seamless(x: Tensor) -> Tensor:
 
 def _fast_length(n: int) -> int:
     """The least even length from `n` on whose only prime factors are 2, 3, 5 and 7."""
-    return n if n % 2 == 0 and 210**24 % n == 0 else _fast_length(n + 1)
+    rest = n
+    for prime in (2, 3, 5, 7):
+        while rest % prime == 0:
+            rest //= prime
+    return n if n % 2 == 0 and rest == 1 else _fast_length(n + 1)
 
 
 def fast_size(size: Size) -> Size:
