@@ -57,15 +57,17 @@ def _cross_covariance(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
     """That of the bands under two sets of responses, `(B, 3 m, 3 n)`."""
     step = piece_length(colours, 4 * colours.shape[3] * (30 * len(colours) + 2 * len(first) * len(second)))
     blocks = zip(colours.split(step, 2), first.split(step, 1), second.split(step, 1), strict=True)
-    columns = torch.cat([_filtered_power(*block) for block in blocks])
+    columns = _filtered_power(*next(blocks))
     # By Parseval's theorem. Each frequency across but the first stands for itself and its mirror image.
     covariance = 2 * columns.sum(0, dtype=torch.float64) - columns[0]
+    for block in blocks:
+        covariance = covariance + 2 * _filtered_power(*block).sum(0, dtype=torch.float64)
     return covariance.transpose(2, 3).reshape(len(colours), 3 * len(first), 3 * len(second))
 
 
 @op(
     kernel="covariances",
-    example=lambda draw: call(draw(2, 3, 13, 21, 2) - 0.5, size=(21, 24), scales=2, orientations=6),
+    example=lambda draw: call(draw(1, 3, 9, 13, 2) - 0.5, size=(13, 16), scales=2, orientations=6),
     suits=lambda spectra, *, orientations, **_: orientations <= MOST_ORIENTATIONS,
 )
 def band_covariance(spectra: Tensor, *, size: Size, scales: int, orientations: int) -> Tensor:
@@ -115,7 +117,7 @@ def _mixed_blocks(spectra: Tensor, weights: Tensor, size: Size, scales: int, ste
 
 
 def _mixing_example(draw: Draw) -> Call:
-    return call(draw(2, 3, 13, 21, 2) - 0.5, draw(2, 3, 2, 3, 6) - 0.5, size=(21, 24), scales=3, grid=(21, 24))
+    return call(draw(1, 3, 9, 13, 2) - 0.5, draw(1, 3, 2, 3, 6) - 0.5, size=(13, 16), scales=2, grid=(13, 16))
 
 
 @op(

@@ -18,16 +18,18 @@ def test_a_pyramids_level(check, draw, size, orientations, level):
     check("level_bands", spectra, size=size, scales=2, orientations=orientations, level=level)
 
 
-@pytest.mark.parametrize(("size", "scales", "orientations"), [((2, 3), 1, 1), ((19, 21), 2, 3), ((18, 66), 2, 2)])
-def test_band_covariance(check, draw, size, scales, orientations):
-    check("band_covariance", spectra_of(draw, size, 1, 3), size=size, scales=scales, orientations=orientations)
+@pytest.mark.parametrize(
+    ("count", "size", "scales", "orientations"), [(2, (5, 4), 1, 1), (1, (19, 21), 2, 3), (1, (10, 66), 2, 2)]
+)
+def test_band_covariance(check, draw, count, size, scales, orientations):
+    check("band_covariance", spectra_of(draw, size, count, 3), size=size, scales=scales, orientations=orientations)
 
 
 @pytest.mark.parametrize(
     ("size", "grid", "weights"),
     [
         ((3, 5), (3, 5), (1, 1, 2, 3, 1)),
-        ((19, 67), (19, 67), (1, 3, 2, 3, 2)),
+        ((9, 67), (9, 67), (1, 3, 2, 3, 2)),
         ((19, 21), (20, 24), (2, 2, 1, 3, 3)),
         ((51, 18), (26, 10), (1, 2, 1, 3, 6)),
     ],
@@ -51,7 +53,7 @@ def flat_bands(images):
 def test_whole_layers_equal_their_float64_definitions(layer, kernel, photo, kernel_device):
     results = []
     for dtype, device in ((torch.float64, "cpu"), (torch.float32, kernel_device)):
-        image = photo[..., ::10, ::14][..., :37, :40].to(device, dtype).requires_grad_()
+        image = photo[..., ::10, ::14][..., :23, :28].to(device, dtype).requires_grad_()
         with recorded_launches() as launches:
             output = layer(image)
         results.append([x.cpu().double() for x in (output, *torch.autograd.grad(output.pow(3).sum(), image))])

@@ -6,6 +6,7 @@ from hypothesis import strategies as some
 
 import saliency_torch as st
 from benchmarks import baselines
+from saliency_torch.ops import band_statistics
 
 
 @pytest.mark.filterwarnings("ignore:Reconstruction will not be perfect")
@@ -49,3 +50,22 @@ def test_torralba_sees_no_edge_where_borders_would_meet():
     image[..., 40:50, 60:70] += 0.08
     wrapped, seamless = (st.Torralba(wrap=wrap)(image)[0, 0, :, 0].mean() for wrap in (True, False))
     assert wrapped > seamless + 0.1
+
+
+@pytest.mark.parametrize(("size", "orientations"), [((96, 128), 6), ((65, 71), 3)])
+def test_torralba_gives_one_map_from_pairs_of_planes_and_from_groups(photo, size, orientations, monkeypatch):
+    image, layer = photo[..., : size[0], : size[1]].double(), st.Torralba(orientations=orientations, blur=0)
+    at_once = layer(image)
+    by_definition = torch.func.vjp(layer, image)[0]
+    monkeypatch.setattr(band_statistics, "_GROUP_BYTES", 200_000)
+    torch.testing.assert_close(layer(image), at_once, atol=1e-9, rtol=0)
+    torch.testing.assert_close(by_definition, at_once, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("pattern", ["grating", "bars", "chessboard"])
+def test_torralba_survives_a_singular_covariance(pattern, device):
+    y, x = torch.meshgrid(torch.arange(200), torch.arange(320), indexing="ij")
+    patterns = {"grating": (torch.pi * (x / 8 + y / 10)).sin(), "bars": y // 7 % 2, "chessboard": (x // 8 + y // 8) % 2}
+    image = 0.5 + 0.4 * patterns[pattern] * torch.tensor([1, 0.7, 0.2]).view(1, 3, 1, 1)
+    layer = st.Torralba(blur=0)
+    torch.testing.assert_close(layer(image.to(device)).cpu(), layer(image.double()).float(), atol=0.03, rtol=0)
