@@ -9,8 +9,8 @@ from saliency_torch.ops.kernels import op
 from saliency_torch.ops.maps import pixel_centres, unit_range
 from saliency_torch.ops.pieces import join
 from saliency_torch.ops.posteriors import example_pixels, fits_registers, posterior_strips
-from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import size_of
+from saliency_torch.ops.row_sums import mix_rows
 
 
 def _one_minus_scaled(values: Tensor, alive: Tensor) -> Tensor:
@@ -44,5 +44,8 @@ def gathered_colours(images: Tensor, mixture: Tensor, *, center_weighted: bool) 
         distance = torch.stack(totals).sum(0) / mass
         weight = weight * _one_minus_scaled(distance, alive)
 
-    rows = (matmul(weight[:, None, None], strip).transpose(1, 2) for strip in strips)
-    return join(rows, size[0], 2), torch.stack([mass, *means, variance, distance], 2).detach()
+    def weigh(strip: Tensor) -> Tensor:
+        for_each_row = weight[:, None].repeat_interleave(strip.shape[1], 0)
+        return mix_rows(strip.flatten(0, 1), for_each_row).view(len(images), 1, -1, size[1])
+
+    return join(map(weigh, strips), size[0], 2), torch.stack([mass, *means, variance, distance], 2).detach()

@@ -10,13 +10,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.ops.color import rgb_to_lab
+from saliency_torch.ops.color import LAB, lab_roots, mix_channels
 from saliency_torch.ops.gmm import MOST_COMPONENTS, Mixture
 from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.kernels.forms import Call
 from saliency_torch.ops.kernels.trial import Draw
 from saliency_torch.ops.pieces import join, piece_length
-from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.row_sums import mix_rows
+
+_LOG2_E = math.log2(math.e)
 
 
 def example_mixture(draw: Draw, count: int = 2, components: int = 3) -> Mixture:
@@ -40,13 +42,12 @@ def whitening(weights: Tensor, means: Tensor, covariances: Tensor) -> Tensor:
     return torch.cat([maps, F.pad(peaks[..., None, None], (3, 0))], 2)
 
 
-def _log_joints(lab: Tensor, mixture: Tensor) -> Tensor:
-    """log(weight × density) `(B, K, N)` of `(B, 3, N)` colours, less a constant."""
-    maps, peaks = mixture[:, :, :3].transpose(1, 2).flatten(1, 2), mixture[:, :, 3, 3:]
-    first, *others = matmul(maps, F.pad(lab, (0, 0, 0, 1), value=1)).chunk(3, 1)
-    total = torch.addcmul(peaks, first, first, value=-0.5)
+def _log_joints(roots: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
+    """log₂(weight × density) `(B, K, N)` of the `lab_roots` `(B, 3, N)`, less a constant."""
+    first, *others = mix_rows(F.pad(roots, (0, 0, 0, 1), value=1), maps).chunk(3, 1)
+    total = torch.addcmul(peaks, first, first, value=-_LOG2_E / 2)
     for axis in others:
-        total.addcmul_(axis, axis, value=-0.5)
+        total.addcmul_(axis, axis, value=-_LOG2_E / 2)
     return total
 
 
@@ -56,21 +57,25 @@ def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
     With rows outermost, each of the CPU's threads keeps the same pixels from one operation to the next.
     """
     count, components, width = len(images), mixture.shape[1], images.shape[3]
+    of_lab = mixture.detach()[:, :, :3].transpose(1, 2).flatten(1, 2)
+    of_roots = mix_channels(of_lab[..., :3].mT, tuple(zip(*LAB, strict=True))).mT  # This spares the pixels a pass.
+    maps, peaks = torch.cat([of_roots, of_lab[..., 3:]], 2), mixture.detach()[:, :, 3, 3:] * _LOG2_E
     step = piece_length(images, count * width * (64 + 20 * components))
     for strip in images.transpose(1, 2).split(step, 1):
-        yield _log_joints(rgb_to_lab(strip.flatten(0, 1)), mixture.detach().repeat_interleave(strip.shape[1], 0))
+        for_each_row = (x.repeat_interleave(strip.shape[1], 0) for x in (maps, peaks))
+        yield _log_joints(lab_roots(strip.flatten(0, 1)), *for_each_row)
 
 
 @op()
 def _softmax_(log_joints: Tensor) -> Tensor:
-    """The softmax over axis 1. `log_joints` may be overwritten."""
-    return log_joints.softmax(1)
+    """The softmax over axis 1, of logarithms to base 2. They may be overwritten."""
+    return (log_joints / _LOG2_E).softmax(1)
 
 
 @_softmax_.short_cut()
 def _softmax_without_denormals_(log_joints: Tensor) -> Tensor:
     """Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow."""
-    odds = log_joints.sub_(log_joints.amax(1, keepdim=True)).clamp_(min=-41).mul_(math.log2(math.e)).exp2_()
+    odds = log_joints.sub_(log_joints.amax(1, keepdim=True)).clamp_(min=-60).exp2_()
     return odds.div_(odds.sum(1, keepdim=True))
 
 

@@ -1,10 +1,13 @@
 """Weighted sums of a few rows of a table."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels import op
+from saliency_torch.ops.precision import matmul
 
 
 @op()
@@ -29,3 +32,26 @@ def row_sums(tables: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     rows, terms = tables.reshape(-1, width), index.shape[-1]
     index, weight = index.reshape(-1, terms), weight.expand(count, -1, -1).reshape(-1, terms)
     return _weighted_rows(rows, index, weight).view(count, -1, width)
+
+
+@op()
+def mix_rows(tables: Tensor, matrices: Tensor) -> Tensor:
+    """The product of small `(B, O, R)` matrices with `(B, R, L)` tables."""
+    return matmul(matrices, tables)
+
+
+@constant
+def _every_row(count: int, outputs: int, rows: int) -> np.ndarray:
+    return np.arange(count * rows).reshape(count, rows).repeat(outputs, 0)
+
+
+@mix_rows.short_cut()
+def _mix_short_rows(tables: Tensor, matrices: Tensor) -> Tensor:
+    """A bag is twice as quick, as long as a table stays in the nearest cache."""
+    count, outputs, rows = matrices.shape
+    if tables.dtype != torch.float32 or tables.shape[2] > 8192:
+        return matmul(matrices, tables)
+    index = _every_row(tables, count, outputs, rows)
+    return _as_embedding_bag(tables.reshape(count * rows, -1), index, matrices.reshape(-1, rows)).view(
+        count, outputs, -1
+    )
