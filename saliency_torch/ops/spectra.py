@@ -115,9 +115,3 @@ def _fast_length(n: int) -> int:
 def fast_size(size: Size) -> Size:
     """The least size from `size` on that the FFT is quick at."""
     return _fast_length(size[0]), _fast_length(size[1])
-
-
-def pad_for_convolution(x: Tensor, radius: int) -> Tensor:
-    """Replicate the edges of `(B, C, H, W)` by `radius`, and on to a size that the FFT is quick at."""
-    below, right = (_fast_length(n + 2 * radius) - n - radius for n in size_of(x))
-    return F.pad(x, (radius, right, radius, below), mode="replicate")

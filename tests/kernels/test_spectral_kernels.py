@@ -40,6 +40,13 @@ def test_paired_mixtures(check, draw, size, grid, weights):
     )
 
 
+def test_sums_in_several_parts(check, draw, monkeypatch):
+    monkeypatch.setattr("saliency_torch.ops.kernels.oriented._STEPS", 2)
+    spectra, settings = spectra_of(draw, (15, 40), 2, 3), {"size": (15, 40), "scales": 1}
+    check("band_covariance", spectra, orientations=1, **settings)
+    check("paired_mixtures", spectra, draw(2, 2, 1, 3, 1), grid=(15, 40), **settings)
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 1, 1), (2, 3, 19, 29)])
 def test_squared_magnitude(check, draw, shape):
     check("squared_magnitude", draw(*shape, 2) - 0.5)

@@ -17,6 +17,9 @@ ROWS, COLUMNS = 8, 32
 LANES = 128
 """The frequencies that a program adds to its sums at each step."""
 
+_STEPS, _MOST_PARTS = 128, 128
+"""A sum is cut into parts of so many steps, which are added afterwards."""
+
 
 @constant_like
 def response_table(like: Tensor, size: Size, scales: int, orientations: int) -> Tensor:
@@ -32,7 +35,7 @@ def tiles(size: Size) -> int:
 
 def parts_of(size: Size) -> int:
     """In how many parts a sum over the half spectrum of an image is taken."""
-    return min(128, blocks(size[0] * size[1] // 2 + 1, 128 * LANES))
+    return min(_MOST_PARTS, blocks(size[0] * (size[1] // 2 + 1), _STEPS * LANES))
 
 
 @triton.jit
