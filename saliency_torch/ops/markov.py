@@ -17,7 +17,7 @@ from saliency_torch.ops.row_sums import row_sums
 
 
 @constant
-def falloff(n: int, sigma: float) -> np.ndarray:
+def _falloff(n: int, sigma: float) -> np.ndarray:
     return np.exp(-0.5 * (np.subtract.outer(np.arange(n), np.arange(n)) / sigma) ** 2)
 
 
@@ -30,7 +30,7 @@ def _distribution(mass: Tensor) -> Tensor:
 @op(kernel="markov", example=lambda draw: call(draw(3, 7, 19), sigma=3.0))
 def _degree_shares(values: Tensor, *, sigma: float) -> tuple[Tensor, Tensor]:
     """Each node's share of the total degree in `(N, h, w)` maps, and its degree Σⱼ K(i, j) |Fᵢ − Fⱼ|."""
-    down, across = (falloff(values, n, sigma) for n in size_of(values))
+    down, across = (_falloff(values, n, sigma) for n in size_of(values))
     edges = torch.kron(down, across)
     nodes = values.flatten(1).split(piece_length(values, 12 * edges.numel()))
     degrees = (((f[:, :, None] - f[:, None, :]).abs() * edges).sum(2) for f in nodes)
@@ -71,7 +71,7 @@ def _sum_row_pairs(values: Tensor, grad: Tensor | None, down: Tensor, across: Te
 def _pair_sums(values: Tensor, grad: Tensor | None, sigma: float) -> Tensor:
     """Σⱼ K(i, j) |Fᵢ − Fⱼ| for `(N, h, w)` maps; or, given `grad`, Σⱼ K(i, j) sign(Fᵢ − Fⱼ) (gᵢ + gⱼ)."""
     count, height, width = values.shape
-    down, across = falloff(values, height, sigma), falloff(values, width, sigma)
+    down, across = _falloff(values, height, sigma), _falloff(values, width, sigma)
     step = piece_length(values, 16 * height * width * width)
     parts = (slice(start, start + step) for start in range(0, count, step))
     return join((_sum_row_pairs(values[p], None if grad is None else grad[p], down, across) for p in parts), count)
@@ -103,5 +103,5 @@ def dissimilarity_equilibrium(values: Tensor, sigma_cells: float) -> Tensor:
 
 def concentration_equilibrium(activation: Tensor, sigma_cells: float) -> Tensor:
     """The equilibrium `(..., h, w)` of the chain with weights Aⱼ K(i, j): proportional to A ⊙ KA."""
-    down, across = (falloff(activation, n, sigma_cells) for n in size_of(activation))
+    down, across = (_falloff(activation, n, sigma_cells) for n in size_of(activation))
     return _distribution(activation * matmul(down, matmul(activation, across)))

@@ -65,11 +65,14 @@ def _search(
     cell, inside, y, x, colour, table_row, twice_mean = _centres(mean, rows, columns, BINS, PADDED, CELLS)
     centre = integral + table_row * BINS + colour
     highest, winner = tl.zeros((CELLS,), tl.float32), tl.zeros((CELLS,), tl.int32)
+    room = tl.max(tl.minimum(y, rows - 1 - y))
     for shape in range(shapes):
-        difference, total = _difference_and_total(centre, radii + 4 * shape, y, x, rows, columns, colour < BINS, BINS)
-        distance = 0.5 * tl.sum(difference * difference / tl.maximum(total + twice_mean, 1e-5), 1)
-        winner = tl.where(distance > highest, shape, winner)
-        highest = tl.maximum(distance, highest)
+        own_radii = radii + 4 * shape
+        if tl.load(own_radii + 2) <= room:  # Near the top and the bottom, most surrounds are too tall.
+            difference, total = _difference_and_total(centre, own_radii, y, x, rows, columns, colour < BINS, BINS)
+            distance = 0.5 * tl.sum(difference * difference / tl.maximum(total + twice_mean, 1e-5), 1)
+            winner = tl.where(distance > highest, shape, winner)
+            highest = tl.maximum(distance, highest)
     tl.store(scores + cell, highest, inside)
     tl.store(best + cell, winner, inside)
 

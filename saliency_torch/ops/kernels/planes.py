@@ -20,7 +20,7 @@ def _filter_down(image, y, x, first, weights, taps, height, new_height, width):
     start = tl.load(first + y, y < new_height, 0)
     reds = tl.zeros(inside.shape, tl.float32)
     greens, blues, brightest = reds, reds, reds
-    for tap in range(taps):
+    for tap in tl.range(taps, loop_unroll_factor=4):
         weight = tl.load(weights + tap * new_height + y, y < new_height, 0.0)
         source = image + (tl.minimum(start + tap, height - 1) * width + x)
         red = tl.load(source, inside, 0.0)
