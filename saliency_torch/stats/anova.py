@@ -9,7 +9,7 @@ from saliency_torch.stats.paired import Row, t_test
 
 def _as_anova(paired_t: Row) -> Row:
     """With two conditions, F is the square of the paired t, and has the same p."""
-    row = paired_t | {"test": "repeated-measures ANOVA"}
+    row: Row = paired_t | {"test": "repeated-measures ANOVA"}
     if "statistic" in row:
         freedom = row["n"] - 1
         row["statistic"] = row["statistic"] ** 2

@@ -14,10 +14,11 @@ from saliency_torch.objects import Regions
 from saliency_torch.objects.pooling import pool_several
 from saliency_torch.objects.proto import grow_proto_objects
 from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.resample import resize, size_of
 from saliency_torch.runtime.images import order_by_size
 from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
-from saliency_torch.studies.held_out import HeldOutMaps
+from saliency_torch.studies.held_out import HeldOutDeep, HeldOutMaps
 
 COARSE_CELLS = 64
 """Cells along the longer side of the maps that the `combined` model reads."""
@@ -52,6 +53,13 @@ class Evidence(NamedTuple):
     proto_scores: Tensor
 
 
+def token_pieces(deep: HeldOutDeep, positions: list[int]) -> list[list[int]]:
+    """Cut a batch into pieces whose backbone features, which are as large for small images, suit the device."""
+    tokens = deep.tokens(positions[0])
+    length = piece_length(tokens, tokens.nbytes)
+    return [positions[start : start + length] for start in range(0, len(positions), length)]
+
+
 class _Examiner:
     """Asks the workspace for the layers' maps, and turns a batch of them into `Evidence`.
 
@@ -75,14 +83,12 @@ class _Examiner:
             "color_labels": Request(self._colors),
             "gbvs": Request(GBVS(), COARSE_CELLS),
         }
-        if held_out.deep is not None:
-            held_out.prepare()
-        elif repr(model) != repr(Torralba()):
+        if held_out.deep is None and repr(model) != repr(Torralba()):
             self.requests["pooled"] = Request(model)
 
     def _maps_to_pool(self, positions: list[int], maps: dict[str, Tensor]) -> Tensor:
-        if self._held_out.deep is not None:
-            return self._held_out.batch(positions)
+        if deep := self._held_out.deep:
+            return torch.cat([self._held_out.batch(piece) for piece in token_pieces(deep, positions)])
         return one_map(maps.get("pooled", maps["saliency"]), self._model)
 
     def __call__(self, batch: Batch) -> Evidence:

@@ -13,7 +13,7 @@ from saliency_torch.ops.resample import Size, resize, size_of
 from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.studies.fixation_batches import Fixations
 from saliency_torch.studies.held_out import HeldOutDeep
-from saliency_torch.studies.object_evidence import COARSE_CELLS, Evidence
+from saliency_torch.studies.object_evidence import COARSE_CELLS, Evidence, token_pieces
 
 OVERLAY_FACTORS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
 
@@ -115,10 +115,12 @@ class Combined:
         grid = size_of(planes)
         self._planes.put(evidence.positions, planes)
         self._targets.put(evidence.positions, fixation_density(unit_points, grid, mask)[:, None])
-        if self._deep:
-            tokens = self._deep.tokens.batch(evidence.positions)
+        if not self._deep:
+            return
+        for positions in token_pieces(self._deep, evidence.positions):
+            tokens = self._deep.tokens.batch(positions)
             densities = torch.cat([model.readout(tokens).exp() for model in self._deep_models], 1)
-            self._deep_planes.put(evidence.positions, _log_ratio(resize(densities, grid, "linear"), 0.01))
+            self._deep_planes.put(positions, _log_ratio(resize(densities, grid, "linear"), 0.01))
 
     def _features(self, fold: int, image: int) -> Tensor:
         """An image's inputs `(C, h, w)` for one fold's network."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.objects.selection import area_under_curve, selected_fixations
 from saliency_torch.report.objects import PIXEL_MODELS
-from saliency_torch.studies.fixation_batches import Fixations
+from saliency_torch.studies.fixation_batches import Fixations, put_by_row
 from saliency_torch.studies.results import trial_scores
 
 RULES = ("paper", "common_stop", "no_stop")
@@ -33,12 +33,10 @@ class Tally:
 
     def add(self, model: str, fixations: Fixations, intervals: Tensor) -> None:
         """Count the intervals `(B, N, 2, 2)` in which a model selects some fixations."""
-        spare_row = len(self._dataset.scored)
         if model not in self._aucs:
-            self._aucs[model] = torch.full((spare_row + 1, 2), torch.nan, device=intervals.device)
+            self._aucs[model] = torch.full((len(self._dataset.scored) + 1, 2), torch.nan, device=intervals.device)
             self._selected[model] = torch.zeros_like(self._shares)
-        rows = torch.where(fixations.mask, fixations.rows, spare_row)
-        self._aucs[model][rows] = area_under_curve(intervals).float()
+        put_by_row(self._aucs[model], fixations, area_under_curve(intervals).float())
 
         by_paper = intervals[:, :, int(_is_stopped(model, "paper"))]
         unpadded = torch.where(fixations.mask[..., None], by_paper, torch.nan)

@@ -183,7 +183,7 @@ def study_objects(
         deep = DeepSaliency()
     baselines = Baselines(dataset, workspace, require_count("folds", folds, 2), seed)
     pooled = HeldOutMaps(model, dataset, workspace, baselines.folds, seed)
-    held_out = HeldOutDeep(deep, dataset, workspace, seed) if deep else None
+    held_out = HeldOutDeep(deep, dataset, workspace, seed, needs_tokens=True) if deep else None
     overlay = Overlay(baselines.folds)
     combined = Combined(baselines.folds, held_out, workspace, seed)
     tally = Tally(dataset, workspace.device)
@@ -204,6 +204,7 @@ def study_objects(
     overlay.fit()
     combined.fit()
     _tally_fitted(tally, {"object_overlay": overlay, "combined": combined}, baselines, batches, stop)
+    del combined, baselines  # On large data, the tables need their memory.
 
     report = Report.about("Objects against pixels", dataset)
     report.notices += pooled.notices

@@ -9,6 +9,7 @@ from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
+from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.objects import study_objects
 
 MODELS = """saliency converted_max converted_mean converted_median converted_mode liu liu_sum color_histogram
@@ -59,6 +60,30 @@ def test_proto_objects_stand_in_and_the_deep_map_can_join(small, workspace, tiny
     results = study_objects(dataclasses.replace(small, outlines={}), st.GBVS(), workspace, folds=2, deep=deep)
     assert "proto-objects stand in" in results.report.notices[-1]
     assert set(results.tables["objects"].label) == {"proto-object"}
+
+
+def test_the_converted_models_can_pool_a_deep_map(small, workspace, tiny_backbone):
+    deep = st.DeepSaliency(tiny_backbone, None, 48)
+    torch.nn.init.normal_(deep.readout.last.weight, std=0.1)
+    listed = study_objects(small, deep, workspace, folds=2).tables["objects"].query("image == 'scene_002.png'")
+    image = torch.from_numpy(small.stimuli[1].source).permute(2, 0, 1)[None] / 255
+    shapes = [outline.shape for outline in small.outlines["scene_002.png"]]
+    expected, _ = st.objects.score_objects(image, [shapes], "converted_mean", layer=deep)
+    assert expected.std() > 0.01
+    np.testing.assert_allclose(listed.converted_mean, expected[0], atol=0.005)
+
+
+def test_each_image_is_decoded_once(small, workspace, monkeypatch):
+    decoded = []
+    decode_into = Stimulus.decode_into
+
+    def counted(stimulus, *arguments):
+        decoded.append(stimulus)
+        return decode_into(stimulus, *arguments)
+
+    monkeypatch.setattr(Stimulus, "decode_into", counted)
+    study_objects(small, st.IttiKoch(), workspace, folds=2)
+    assert [decoded.count(stimulus) for stimulus in small.stimuli] == [1, 1, 1, 1]
 
 
 def test_an_image_without_outlines_scores_chance(small, workspace):
