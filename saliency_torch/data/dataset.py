@@ -131,7 +131,7 @@ class Dataset:
                 "Trials (observer and image)": len(self.scored.drop_duplicates(["who", "image"])),
                 "Scored fixations": len(self.scored),
                 "Fixations on the starting cross, not scored": len(self.fixations) - len(self.scored),
-                "Saccades": len(self.saccades),
+                "Saccades": int((self.fixations.follows & self.fixations.scored).sum()),
             }
         if self.outlines:
             counts["Outlined objects"] = sum(map(len, self.outlines.values()))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from saliency_torch.runtime.devices import Download
 
-CPU_BUDGET_BYTES = 256 * 2**20
+CPU_BUDGET_BYTES = 64 * 2**20
 GPU_BUDGET_SHARE = 1 / 4
 
 
