@@ -9,9 +9,11 @@ from PIL import Image
 from torch import Tensor
 
 from saliency_torch.objects import Regions
-from saliency_torch.report import charts, pictures
+from saliency_torch.report import pictures, svg
+from saliency_torch.report.heatmaps import ColourScale, heatmap
 from saliency_torch.report.intervals import interval_chart
 from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
+from saliency_torch.report.roc import roc_panel
 from saliency_torch.runtime.images import Stimulus
 
 PIXEL_MODELS = ("saliency", "object_overlay", "combined", "human")
@@ -103,31 +105,21 @@ def describe_objects(
     stop: float,
 ) -> None:
     """Fill `report`. `aucs` holds, for each rule, a table by observer and model."""
-    mean = pd.DataFrame({rule: 100 * table.mean() for rule, table in aucs.items()}).sort_values(
-        "paper", ascending=False
-    )
+    mean = pd.DataFrame({rule: 100 * table.mean() for rule, table in aucs.items()})
+    mean = mean.sort_values("paper", ascending=False)
     report.findings = _findings(mean, tests, correlations)
-    labels = ("Selected share of the image", "Share of fixations")
-    groups = {
-        "The paper's models": _PAPER_MODELS,
-        "The others": [name for name in mean.index if name not in _PAPER_MODELS],
-    }
-    panels = [
-        charts.curves({n: curves[n] for n in names}, *labels, title=title, xlim=(0, 1), ylim=(0, 1))
-        for title, names in groups.items()
-    ]
+    others = [name for name in mean.index if name not in _PAPER_MODELS]
+    panels = [roc_panel(curves[list(_PAPER_MODELS)], "The paper's models"), roc_panel(curves[others], "The others")]
     caption = (
         f"Objects are selected whole until about {stop:.0%} of the image; from there the line is straight (Fig. 6)."
     )
-    report.figures.append(charts.chart("ROC curves", caption, panels, (4.6, 4.2), 2))
+    report.figures.append(svg.figure("ROC curves", caption, panels, columns=2))
     caption = "Dots are observers, with their mean and its 95% interval."
     percentages = {"AUC (%)": 100 * aucs["paper"][mean.index]}
     report.figures.append(interval_chart("AUC by the paper's rule", caption, percentages, dots=True))
     if correlations.notna().any(axis=None):
-        panel = charts.heatmap(correlations, "", "Spearman's ρ", 1, signed=True)
-        report.figures.append(
-            charts.chart("How the rankings agree", "Within each image, averaged.", [panel], (5.6, 4.6))
-        )
+        panel = heatmap(correlations, "", ColourScale("Spearman's ρ", 1, signed=True))
+        report.figures.append(svg.figure("How the rankings agree", "Within each image, averaged.", [panel], columns=1))
     report.figures += scenes
     caption = (
         f"The mean over observers (Table 1). The paper's rule stops only object models at {stop:.0%} of the image; "
