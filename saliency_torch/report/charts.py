@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from saliency_torch.report.page import Figure, data_uri
@@ -107,20 +106,5 @@ def curves(lines: Mapping[str, pd.Series], x: str, y: str, **settings: Any) -> D
         axes.set(xlabel=x, ylabel=y, **settings)
         if len(lines) > 1:
             axes.legend(fontsize=8)
-
-    return draw
-
-
-def dendrogram(linkage: np.ndarray, names: Sequence[str], title: str) -> Draw:
-    """A tree of observers."""
-
-    def draw(axes: Any) -> None:
-        from scipy.cluster import hierarchy
-
-        hierarchy.dendrogram(
-            linkage, labels=[*map(short, names)], ax=axes, orientation="right", leaf_font_size=8,
-            color_threshold=0, above_threshold_color=PALETTE[0],
-        )  # fmt: skip
-        axes.set(title=title, xlabel="Squared Mahalanobis distance", ylabel="Observer")
 
     return draw

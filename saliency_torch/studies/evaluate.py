@@ -91,6 +91,37 @@ def _findings(name: str, means: pd.DataFrame, tests: pd.DataFrame, images: int) 
 
 
 @torch.no_grad()
+def evaluate_maps(baselines: Baselines, maps: HeldOutMaps, name: str, metric: str) -> Results:
+    """The scores, tests and report of `evaluate`, for maps that are held out by the baselines' folds."""
+    dataset = baselines.dataset
+    negatives = Negatives(baselines)
+    models = {name: score_model(baselines, maps, negatives), **score_baselines(baselines, negatives)}
+
+    by_image = _image_means(dataset, models)
+    means = pd.DataFrame({each: table.mean() for each, table in by_image.items()}).rename_axis("model")
+    tests = tabulate([
+        t_test(table[name], table[baseline]) | {"family": "model against baselines", "metric": each}
+        for each, table in by_image.items()
+        for baseline in table.columns[1:]
+    ])  # fmt: skip
+
+    report = Report.about(f"How well {name} predicts fixations", dataset)
+    report.notices += maps.notices
+    report.findings = _findings(name, means, tests, len(dataset.stimuli))
+    panels = {charts.METRIC_LABELS[each]: table for each, table in by_image.items()}
+    report.figures.append(interval_chart("Scores", "Means over images, with 95% intervals.", panels))
+    report.figures += _best_and_worst(dataset, maps, metric, by_image[metric][name].to_numpy())
+    caption = (
+        "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "
+        "human predicts one half of the observers from the other, and so has a noisier target than the rest."
+    )
+    report.tables.append(Table("Scores", caption, means.reset_index()))
+    report.add_tests(tests, "Paired over images.")
+    tables = {"scores": _score_table(dataset, models), "tests": tests}
+    return Results(report, tables, headline=Headline(name, metric, means[metric][name]))
+
+
+@torch.no_grad()
 def evaluate(
     dataset: Dataset,
     model: Model,
@@ -118,28 +149,4 @@ def evaluate(
 
     baselines = Baselines(dataset, workspace, require_count("folds", folds, 2), seed)
     maps = HeldOutMaps(model, dataset, workspace, baselines.folds, seed, refit)
-    negatives = Negatives(baselines)
-    models = {name: score_model(baselines, maps, negatives), **score_baselines(baselines, negatives)}
-
-    by_image = _image_means(dataset, models)
-    means = pd.DataFrame({each: table.mean() for each, table in by_image.items()}).rename_axis("model")
-    tests = tabulate([
-        t_test(table[name], table[baseline]) | {"family": "model against baselines", "metric": each}
-        for each, table in by_image.items()
-        for baseline in table.columns[1:]
-    ])  # fmt: skip
-
-    report = Report.about(f"How well {name} predicts fixations", dataset)
-    report.notices += maps.notices
-    report.findings = _findings(name, means, tests, len(dataset.stimuli))
-    panels = {charts.METRIC_LABELS[each]: table for each, table in by_image.items()}
-    report.figures.append(interval_chart("Scores", "Means over images, with 95% intervals.", panels))
-    report.figures += _best_and_worst(dataset, maps, metric, by_image[metric][name].to_numpy())
-    caption = (
-        "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "
-        "human predicts one half of the observers from the other, and so has a noisier target than the rest."
-    )
-    report.tables.append(Table("Scores", caption, means.reset_index()))
-    report.add_tests(tests, "Paired over images.")
-    tables = {"scores": _score_table(dataset, models), "tests": tests}
-    return Results(report, tables, headline=Headline(name, metric, means[metric][name]))
+    return evaluate_maps(baselines, maps, name, metric)
