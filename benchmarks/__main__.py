@@ -1,5 +1,7 @@
 """Run the benchmarks, and write results.json, results.md and results.png."""
 
+import contextlib
+import importlib
 import itertools
 import json
 import logging
@@ -8,11 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 import hydra
 import matplotlib.figure
+import numpy as np
 import pandas as pd
-import skimage.data
 import threadpoolctl
 import torch
 from omegaconf import DictConfig, OmegaConf
@@ -27,14 +28,23 @@ from saliency_torch.runtime.devices import choose_device
 from saliency_torch.runtime.images import to_images
 
 
+def _bundled_photos() -> list[np.ndarray]:
+    import skimage.data
+
+    return [skimage.data.astronaut(), skimage.data.coffee(), skimage.data.chelsea(), skimage.data.rocket()]
+
+
+@contextlib.contextmanager
+def _passing_over(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        print(f"Passed over {what}: {error}")
+
+
 def _batches(folder: str | None, size: tuple[int, int], batch: int, device: torch.device) -> list[torch.Tensor]:
     count = batch * max(2, 8 // batch)
-    bundled = (skimage.data.astronaut, skimage.data.coffee, skimage.data.chelsea, skimage.data.rocket)
-    photos = (
-        [stimulus.pixels() for stimulus in find_images(folder, "images")[:count]]
-        if folder
-        else [load() for load in bundled]
-    )
+    photos = [stimulus.pixels() for stimulus in find_images(folder, "images")[:count]] if folder else _bundled_photos()
     images = [st.ops.resize(to_images(torch.from_numpy(photo)[None].to(device)), size).clamp(0, 1) for photo in photos]
     return list(torch.cat(list(itertools.islice(itertools.cycle(images), count))).split(batch))
 
@@ -47,16 +57,20 @@ def _time(
     result["floor_ms"] = 1000 * max(case.floor["bytes"] / rates["bytes"], arithmetic)
     if config.backward and case.backward:
         result["forward_and_backward"] = measure(case.backward, case.items, device, config.seconds)
+    if case.one_image and case.items > 1:
+        result["one_image"] = measure(case.one_image, 1, device, config.seconds)
     if config.compile and case.compiled:
         result["compiled"] = measure(case.compiled, case.items, device, config.seconds)
     if config.peers:
         for name, peer in case.peers.items():
-            if peer not in peers:
-                peers[peer] = measure(*peer, device, config.seconds)
-            result["peers"][name] = peers[peer]
+            with _passing_over(name):
+                if peer not in peers:
+                    peers[peer] = measure(*peer, device, config.seconds)
+                result["peers"][name] = peers[peer]
         if case.check:
-            what, gap, limit = case.check()
-            result["agreement"] = {"measure": what, "value": gap, "limit": limit, "agrees": bool(gap <= limit)}
+            with _passing_over(f"the check of {case.name}"):
+                what, gap, limit = case.check()
+                result["agreement"] = {"measure": what, "value": gap, "limit": limit, "agrees": bool(gap <= limit)}
     return result
 
 
@@ -72,8 +86,9 @@ def _row(result: dict[str, Any]) -> dict[str, Any]:
         "× floor": own["ms"] / result["floor_ms"],
         "with backward ms": result.get("forward_and_backward", {}).get("ms"),
     }
-    if "compiled" in result:
-        row["compiled ms"] = result["compiled"]["ms"]
+    for key in ("one_image", "compiled"):
+        if key in result:
+            row[f"{key.replace('_', ' ')} ms"] = result[key]["ms"]
     row |= {"first call ms": own["first_call_ms"], "peak MB": own["peak_mb"]}
     if result["peers"]:
         name, best = min(result["peers"].items(), key=lambda peer: peer[1]["ms"])
@@ -100,7 +115,8 @@ def main(config: DictConfig) -> None:
     logging.disable(logging.INFO)
     device, threads = choose_device(config.device), config.threads or torch.get_num_threads()
     torch.set_num_threads(threads)
-    cv2.setNumThreads(threads)
+    with _passing_over("OpenCV"):
+        importlib.import_module("cv2").setNumThreads(threads)
     threadpoolctl.threadpool_limits(threads)
     batches = _batches(config.images, tuple(config.size), config.batch or (64 if device.type == "cuda" else 1), device)
 
@@ -110,7 +126,7 @@ def main(config: DictConfig) -> None:
     def cases() -> Iterator[Case]:
         yield from (case for case in layer_cases(batches) if wanted(case.name))
         yield from pretrained_cases(batches, wanted)
-        yield from [nnls_case(device)] if wanted("nnls") else []
+        yield from [nnls_case(device), nnls_case(device, skewed=True)] if wanted("nnls") else []
         yield from metric_cases(batches) if wanted("metrics") else []
 
     out, described, rates = Path(config.out), machine(device), ceilings(device)

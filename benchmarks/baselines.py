@@ -1,16 +1,15 @@
 """The models that have no installable peer, in NumPy, OpenCV and scikit-learn.
 
 They do the same work at the same resolution as the layers, share no code with them, and are also
-the tests' oracles. Images are float32 `(H, W, 3)`.
+the tests' oracles. Images are float32 `(H, W, 3)`. OpenCV and plenoptic are imported where
+they are used, so that the benchmark can pass over a peer whose library is missing.
 """
 
 import functools
 import itertools
 import math
 
-import cv2
 import numpy as np
-import plenoptic
 import scipy.linalg
 import torch
 from PIL import Image
@@ -23,11 +22,15 @@ def unit(x: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def plenoptic_pyramid(size: tuple[int, int], device: str = "cpu", downsample: bool = True) -> torch.nn.Module:
+    import plenoptic
+
     return plenoptic.process.SteerablePyramidFreq(size, height=4, order=5, downsample=downsample).to(device)
 
 
 def torralba(image: np.ndarray, blur: float = 0.03) -> np.ndarray:
     """Equals `Torralba(wrap=True)`."""
+    import cv2
+
     bands = plenoptic_pyramid(image.shape[:2], downsample=False)(
         torch.from_numpy(image).permute(2, 0, 1)[None], [0, 1, 2, 3]
     )
@@ -43,6 +46,8 @@ def torralba(image: np.ndarray, blur: float = 0.03) -> np.ndarray:
 
 
 def multiscale_contrast(image: np.ndarray, levels: int = 6) -> np.ndarray:
+    import cv2
+
     def halve(x: np.ndarray) -> np.ndarray:
         taps = np.float32([1, 5, 10, 10, 5, 1])
         sums, weights = (
@@ -62,6 +67,8 @@ def multiscale_contrast(image: np.ndarray, levels: int = 6) -> np.ndarray:
 
 
 def _cell_histograms(image: np.ndarray, rows: int, columns: int, cell_px: int) -> np.ndarray:
+    import cv2
+
     size = (columns * cell_px, rows * cell_px)
     scaled = 3 * np.stack(
         [Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR) for plane in cv2.split(image)]
@@ -82,6 +89,8 @@ def _cell_histograms(image: np.ndarray, rows: int, columns: int, cell_px: int) -
 
 
 def center_surround(image: np.ndarray, cells: int = 50) -> np.ndarray:
+    import cv2
+
     rows, columns = (round(side * cells / min(image.shape[:2])) for side in image.shape[:2])
     integral = cv2.integral(_cell_histograms(image, rows, columns, min(6, math.ceil(min(image.shape[:2]) / cells))))
 
@@ -111,6 +120,8 @@ def center_surround(image: np.ndarray, cells: int = 50) -> np.ndarray:
 
 
 def lab_pixels(image: np.ndarray) -> np.ndarray:
+    import cv2
+
     return cv2.cvtColor(image, cv2.COLOR_RGB2Lab).reshape(-1, 3).astype(float)
 
 

@@ -34,10 +34,13 @@ class Case:
     check: Callable[[], tuple[str, float, float]] | None = None
     backward: Call | None = None
     compiled: Call | None = None
+    one_image: Call | None = None
 
 
-def _total(output: Tensor | dict[Any, Tensor]) -> Tensor:
-    return sum(part.square().sum() for part in (output.values() if isinstance(output, dict) else [output]))
+def _gradient(output: Tensor | dict[Any, Tensor], source: Tensor) -> Tensor:
+    """That of half the sum of squares, whose own gradient is the output and so takes no time."""
+    parts = list(output.values()) if isinstance(output, dict) else [output]
+    return torch.autograd.grad(parts, source, [part.detach() for part in parts])[0]
 
 
 def _torchgmm(pixels: np.ndarray, device: torch.device) -> Tensor:
@@ -60,7 +63,7 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
     def case(layer: torch.nn.Module, planes_out: float, work: dict[str, float], **rest: Any) -> Case:
         def backward(i: int) -> Tensor:
             images = batches[i % len(batches)].detach().requires_grad_()
-            return torch.autograd.grad(_total(layer(images)), images)[0]
+            return _gradient(layer(images), images)
 
         floor = {"bytes": 4 * pixels * (3 + planes_out), **work}
         compile_once = functools.cache(lambda: torch.compile(layer, fullgraph=True))
@@ -71,6 +74,7 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
             floor,
             backward=backward,
             compiled=lambda i: compile_once()(batches[i % len(batches)]),
+            one_image=lambda i: layer(batches[i % len(batches)][:1]),
             **rest,
         )
 
@@ -119,19 +123,19 @@ def layer_cases(batches: list[Tensor]) -> Iterator[Case]:
     }
     if importlib.util.find_spec("torchgmm"):
         mixtures["torchgmm"] = on_photos(lambda x: _torchgmm(baselines.lab_pixels(x), device))
-    clusters = {"float32": (60 + 34 * 15) * pixels, "float64": 600 * 430_000}
+    clusters = {"float32": (60 + 34 * 15) * pixels + 600 * 430_000}
     yield case(st.ColorClusters(), 15, clusters, peers=mixtures, check=same_likelihood)
 
     def own_mixture() -> Any:
         return baselines.as_sklearn(*st.Liu().fit(first))
 
     contrast, boxes = 45 * pixels, 35_000 * 64 * 12 + 200 * 120_000
-    assigning, fitting = (60 + 34 * 6) * pixels, {"float64": 240 * 115_000}
+    colours = (60 + 34 * 6) * pixels + 240 * 115_000
     for layer, work, baseline, takes_mixture in (
         (st.MultiscaleContrast(), {"float32": contrast}, baselines.multiscale_contrast, False),
         (st.CenterSurroundHistogram(), {"float32": boxes}, baselines.center_surround, False),
-        (st.ColorSpatialDistribution(), {"float32": assigning} | fitting, baselines.color_distribution, True),
-        (st.Liu(), {"float32": contrast + boxes + assigning} | fitting, baselines.liu, True),
+        (st.ColorSpatialDistribution(), {"float32": colours}, baselines.color_distribution, True),
+        (st.Liu(), {"float32": contrast + boxes + colours}, baselines.liu, True),
     ):
         check = same_map(
             lambda f=layer: f(first), lambda f=baseline, m=takes_mixture: f(photos[0], *([own_mixture()] if m else []))
@@ -172,17 +176,17 @@ def pretrained_cases(batches: list[Tensor], wanted: Callable[[str], bool]) -> It
 
             def backward(i: int) -> Tensor:
                 images = some[i % len(some)].detach().requires_grad_()
-                return torch.autograd.grad(_total(deep(images)), images)[0]
+                return _gradient(deep(images), images)
 
             yield Case("DeepSaliency", lambda i: deep(some[i % len(some)]), len(some[0]), floor, backward=backward)
     except (OSError, RuntimeError, ModuleNotFoundError) as error:
         print(f"A pretrained layer was not timed: {error}")
 
 
-def nnls_case(device: torch.device) -> Case:
-    """256 problems of 2000×60 with non-negative, correlated columns, as saliency features are."""
+def nnls_case(device: torch.device, skewed: bool = False) -> Case:
+    """256 problems of 2000×60 with non-negative, correlated columns, as saliency features are; `skewed` cubes them."""
     generator = torch.Generator().manual_seed(0)
-    a = torch.rand(256, 2000, 60, generator=generator, dtype=torch.float64)
+    a = torch.rand(256, 2000, 60, generator=generator, dtype=torch.float64) ** (3 if skewed else 1)
     b = (a @ torch.randn(256, 60, 1, generator=generator, dtype=a.dtype).add(0.3))[..., 0] + torch.randn(
         256, 2000, generator=generator, dtype=a.dtype
     )
@@ -193,13 +197,13 @@ def nnls_case(device: torch.device) -> Case:
 
     def backward(_: int) -> Tensor:
         target = B.detach().requires_grad_()
-        return torch.autograd.grad(_total(st.ops.nnls(A, target)), target)[0]
+        return _gradient(st.ops.nnls(A, target), target)
 
     def check() -> tuple[str, float, float]:
         return "largest difference", float(np.abs(st.ops.nnls(A, B).cpu().numpy() - loop(0)).max()), 1e-8
 
     return Case(
-        "nnls",
+        "nnls, skewed" if skewed else "nnls",
         lambda _: st.ops.nnls(A, B),
         1,
         {"bytes": a.nbytes, "float64": 2 * a.numel() * 60},

@@ -1,5 +1,6 @@
 """Whole commands, from start-up to the written report."""
 
+import json
 import os
 import subprocess
 import sys
@@ -27,6 +28,12 @@ def run_python(arguments: list[str], folder: str) -> tuple[float, float]:
         [sys.executable, "-c", watcher, sys.executable, *arguments], cwd=folder, env=os.environ | threads
     )
     return time.perf_counter() - start, int(output) / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _after_start_up(arguments: list[str], folder: str) -> dict[str, float]:
+    script = Path(__file__).with_name("after_start_up.py")
+    output = subprocess.check_output([sys.executable, script, *arguments], cwd=folder, text=True)
+    return json.loads(output.splitlines()[-1])
 
 
 def time_commands(
@@ -74,7 +81,9 @@ def time_commands(
                 sweep = ["-m", "model=gbvs,itti_koch", "seed=0,1", "hydra.sweep.dir=sweep"]
                 run_python([*command, *sweep, *common], folder)
             (cold, peak), (warm, _) = (run_python([*command, *arguments, *common], folder) for _ in range(2))
-        row = {"command": name, "cold_s": cold, "warm_s": warm, "peak_mb": peak}
+            row = {"command": name, "cold_s": cold, "warm_s": warm, "peak_mb": peak}
+            if name in ("maps, OSIE", "evaluate, OSIE"):
+                row |= _after_start_up([*arguments, f"device={device}", "progress=false"], folder)
         yield row | (
             {"peer": f"{peer}, {images} images", "peer_s": peers_ms[peer] * images / 1000} if peer in peers_ms else {}
         )

@@ -49,11 +49,11 @@ def measure(call: Call, items: int, device: torch.device, seconds: float) -> dic
         torch.cuda.synchronize(device)
     peak = _watch_memory(device)
     first, times = once(0), []
-    second = once(1)
-    if second > seconds:
+    if (second := once(1)) > seconds:  # Such a slow call varies little, and repeating it would take minutes.
         times.append(second)
-    while len(times) < 3 or sum(times) < seconds:
-        times.append(once(2 + len(times)))
+    else:
+        while len(times) < 3 or sum(times) < seconds:
+            times.append(once(2 + len(times)))
     low, median, high = (1000 * np.quantile(times, [0.25, 0.5, 0.75]) / items).tolist()
     return {
         "ms": median,

@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import at_least_float32, no_autocast
+from saliency_torch.ops.resample import size_of
 
 
 def check_images(images: Tensor, channels: tuple[int, ...] | None = (3, 1)) -> None:
@@ -19,8 +19,7 @@ def check_images(images: Tensor, channels: tuple[int, ...] | None = (3, 1)) -> N
         raise ValueError(f"expected images of shape (B, 3, H, W), got {tuple(images.shape)}")
     if not images.is_floating_point():
         raise ValueError(f"expected float images in 0–1, got {images.dtype}; divide 8-bit images by 255")
-    if torch.compiler.is_dynamo_compiling():
-        torch._dynamo.mark_static(images)  # Filters are built for one size, so each size gets its own graph.
+    size_of(images)  # Filters are built for one size, so under `torch.compile` each size gets its own graph.
 
 
 def require(condition: bool, expected: str, got: object) -> None:

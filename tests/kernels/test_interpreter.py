@@ -8,7 +8,9 @@ import torch
 
 FOLDER = Path(__file__).parent
 FILES = [
-    path.name for path in sorted(FOLDER.glob("test_*.py")) if path.stem not in ("test_interpreter", "test_compiling")
+    path.name
+    for path in sorted(FOLDER.glob("test_*.py"))
+    if path.stem not in ("test_interpreter", "test_compiling", "test_gpu_path")
 ]
 
 

@@ -10,6 +10,7 @@ from torch._subclasses import FakeTensorMode
 import saliency_torch as st
 from benchmarks.traffic import count_work
 from saliency_torch.ops import pieces
+from saliency_torch.ops.kernels import choice
 
 BUILDERS = {
     "gbvs": st.GBVS,
@@ -233,9 +234,24 @@ def test_forward_never_waits_for_the_gpu(name, images):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", ["gbvs", "contrast"])
+@pytest.mark.parametrize("name", [*BUILDERS, "pyramid"])
+def test_a_cuda_graph_replays_on_new_images(name, images):
+    layer, given, graph = BUILDERS.get(name, st.SteerablePyramid)(), images.cuda(), torch.cuda.CUDAGraph()
+    layer(given)
+    with torch.cuda.graph(graph):
+        maps = layer(given)
+    given.copy_(images.flip(0, 3))
+    graph.replay()
+    torch.testing.assert_close(maps, layer(given))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("name", "kernels"), [("gbvs", True), ("liu", True), ("contrast", True), ("contrast", False)])
 @pytest.mark.filterwarnings("ignore")
-def test_compiles_with_inductor(name, images):
+def test_compiles_with_inductor(name, kernels, images, monkeypatch):
     layer, images = BUILDERS[name](), images.cuda()
+    expected = layer(images)
+    if not kernels:
+        monkeypatch.setattr(choice, "KERNEL_DEVICES", ())
     torch.compiler.reset()
-    torch.testing.assert_close(torch.compile(layer, fullgraph=True)(images), layer(images), atol=1e-3, rtol=0)
+    torch.testing.assert_close(torch.compile(layer, fullgraph=True)(images), expected, atol=1e-3, rtol=0)

@@ -152,7 +152,7 @@ class Pass(NamedTuple):
             sizes = (planes.shape[1], height, width) if self.down else (planes.shape[2], width, height)
             programs = count * blocks(height, 64) * blocks(width, 64)
             arguments = (planes, out, *taps, taps.weights.shape[0], *sizes)
-            launch(_long_filter, programs, *arguments, DOWN=self.down is not None, TILE=64, DEPTH=16)
+            launch(_long_filter, programs, *arguments, DOWN=self.down is not None, TILE=64, DEPTH=16, warps=8)
         else:
             programs = count * blocks(height, ROWS) * blocks(width, COLUMNS)
             launch(_filter, programs, planes, out, *self.arguments(planes), **self.constants())
