@@ -44,7 +44,7 @@ def test_float64_does_not_grow_with_the_pixels(name, precision, monkeypatch):
 
     def values_in_float64(*size):
         layer, images = getattr(st, name)(), torch.empty(1, 3, *size, device="meta", requires_grad=True)
-        layer(images)
+        layer(images)[0].sum().backward()  # This builds the filters.
         with recorded_launches() as launches, Results() as results:
             layer(images)[0].sum().backward()
         values = tree_leaves([results.values, [launch.arguments for launch in launches]])
