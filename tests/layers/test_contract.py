@@ -113,7 +113,7 @@ def test_a_gradient_step_raises_the_map_as_predicted(layer, photo):
     assert in_region(image + 1000 * step) > before
 
 
-@pytest.mark.parametrize("name", ["itti_koch", "torralba", "contrast", "center_surround", "color_distribution"])
+@pytest.mark.parametrize("name", ["gbvs", "itti_koch", "torralba", "contrast", "center_surround", "color_distribution"])
 def test_forward_and_second_derivatives_agree_with_the_gradient(name, photo):
     image = photo[..., ::2, ::2] * 0.9 + 0.01 + 0.01 * torch.rand(1, 3, 200, 300)
     function, direction = with_mixture_fixed(BUILDERS[name](), image), torch.randn_like(image)
