@@ -70,29 +70,6 @@ def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, f
     return Figure(title, caption, data_uri("svg+xml", buffer.getvalue()), int(72 * size[0] * columns))
 
 
-def heatmap(
-    table: pd.DataFrame, title: str, label: str, limit: float, signed: bool = False, x: str = "", y: str = ""
-) -> Draw:
-    """A table as colours, on a square-root scale from 0 to `limit`, or if `signed` a linear one from −`limit`."""
-
-    def draw(axes: Any) -> None:
-        from matplotlib.colors import Normalize, PowerNorm
-
-        # On a linear scale the innermost ring's weights would leave all the others black.
-        colours, scale = ("RdBu_r", Normalize(-limit, limit)) if signed else ("viridis", PowerNorm(0.5, 0, limit or 1))
-        image = axes.imshow(table.to_numpy(float), colours, scale, aspect="auto", interpolation="none")
-        axes.set(title=title, xlabel=x, ylabel=y)
-        for axis, names in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):
-            step = math.ceil(len(names) / 64)
-            axis.set_ticks(range(0, len(names), step), [*map(short, names[::step])])
-        if max(len(str(name)) for name in table.columns) > 3 or len(table.columns) > 36:
-            axes.tick_params("x", labelrotation=90)
-        axes.tick_params(length=0, labelsize=8)
-        axes.figure.colorbar(image, ax=axes, label=label)
-
-    return draw
-
-
 def curves(lines: Mapping[str, pd.Series], x: str, y: str, **settings: Any) -> Draw:
     """Lines that differ in both colour and dashes."""
 
