@@ -18,6 +18,7 @@ from saliency_torch.ops.maps import unit_range
 from saliency_torch.runtime.images import order_by_size
 from saliency_torch.runtime.pipeline import stored_dtype
 from saliency_torch.runtime.workspace import Model, Reader, Request, Workspace, one_map
+from saliency_torch.studies.held_maps import full_size, request_maps
 from saliency_torch.studies.results import points_of
 
 
@@ -135,7 +136,7 @@ class HeldOutMaps:
     def __init__(
         self, model: Model, dataset: Dataset, workspace: Workspace, folds: np.ndarray, seed: int, refit: bool = False
     ) -> None:
-        self._model = model
+        self._request = request_maps(model, workspace.device)
         self._stimuli = dataset.stimuli
         self._workspace = workspace
         self._folds = folds
@@ -159,7 +160,7 @@ class HeldOutMaps:
     def _outputs(self) -> Reader:
         if self.deep is not None:
             return self.deep.tokens
-        [reader] = self._workspace.readers([Request(self._model)], self._stimuli)
+        [reader] = self._workspace.readers([self._request], self._stimuli)
         return reader
 
     def prepare(self) -> None:
@@ -170,7 +171,8 @@ class HeldOutMaps:
         """The maps `(B, 1, H, W)` of images of one size."""
         chosen = list(map(int, images))
         if self.deep is None:
-            return one_map(self._outputs.batch(chosen), self._model)
+            outputs = one_map(self._outputs.batch(chosen), self._request.model)
+            return full_size(outputs, self._request, self._stimuli[chosen[0]].size)
 
         log_densities = [
             self.deep.log_density(self._for_fold[fold], list(run))

@@ -11,7 +11,6 @@ from PIL import Image
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.paths import without_suffix
-from saliency_torch.layers import DeepSaliency
 from saliency_torch.layers.base import require, require_count
 from saliency_torch.report.encoding import grey_png, write_jpeg
 from saliency_torch.report.pictures import overlay_batch, to_levels
@@ -23,6 +22,7 @@ from saliency_torch.runtime.pipeline import pixels_in
 from saliency_torch.runtime.threads import ahead, in_threads
 from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
 from saliency_torch.storage import PathLike, result_file
+from saliency_torch.studies.held_maps import request_maps
 
 _TAG = "saliency_torch"
 _SUFFIXES = {"maps": "png", "overlays": "jpg", "arrays": "npy"}
@@ -110,7 +110,7 @@ def _by_size(stimuli: list[Stimulus], unreadable: list[str]) -> list[Stimulus]:
 def _fill_cache(stimuli: list[Stimulus], model: Model, workspace: Workspace, unreadable: list[str]) -> None:
     expected = "one of this package's layers, since other models are not cached"
     require(layer_key(model) is not None, expected, type(model).__name__)
-    request = Request(model.features, cells=None) if isinstance(model, DeepSaliency) else Request(model)
+    request = request_maps(model, workspace.device)
     batches = workspace.stream([request], _by_size(stimuli, unreadable), unreadable=unreadable, store=True)
     for _ in workspace.track_batches(batches, len(stimuli), "features"):
         pass

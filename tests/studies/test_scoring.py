@@ -8,6 +8,7 @@ import pytest
 import skimage.transform
 import torch
 
+import saliency_torch as st
 from saliency_torch.data import Workspace
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.models import human
@@ -17,6 +18,7 @@ from saliency_torch.studies import scoring
 from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.held_out import HeldOutMaps
+from saliency_torch.studies.maps import write_maps
 
 FOLDS, SEED = 2, 3
 DEGREE_PX = 12.0
@@ -194,3 +196,27 @@ def test_the_model_sees_each_image_once_and_each_size_together(dataset, workspac
     model.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].shape))
     evaluate(dataset, model, workspace, SEED, FOLDS)
     assert sorted((*shape[2:], shape[0]) for shape in seen) == [(70, 90, 1), (240, 320, 5), (300, 200, 2)]
+
+
+def flipped(layer):
+    layer.register_forward_hook(lambda _, __, maps: maps.flip(-1) ** 2)
+    return layer
+
+
+@pytest.mark.parametrize("layer", [st.GBVS(), st.IttiKoch(blur=0), flipped(st.GBVS())], ids=["gbvs", "itti", "hooked"])
+def test_the_maps_that_are_scored_are_the_layers_own(dataset, device, layer):
+    maps = HeldOutMaps(layer, dataset, Workspace(device, progress=False), dataset.folds(FOLDS, SEED), SEED)
+    for images in ([6, 1], [3]):
+        pixels = np.stack([dataset.stimuli[image].source for image in images])
+        expected = layer(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device) / 255)
+        torch.testing.assert_close(maps.batch(images), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("layer", [st.GBVS(), st.MultiscaleContrast()], ids=["small", "full_size"])
+def test_evaluate_finds_the_maps_that_were_put_in_the_cache(dataset, tmp_path, layer):
+    workspace = Workspace("cpu", tmp_path / "cache", progress=False)
+    write_maps(dataset, layer, tmp_path / "out", workspace, to_cache=True)
+    filled = set(tmp_path.glob("cache/**/*.npy"))
+    HeldOutMaps(layer, dataset, workspace, dataset.folds(FOLDS, SEED), SEED).prepare()
+    assert len(filled) == len(SIZES)
+    assert set(tmp_path.glob("cache/**/*.npy")) == filled
