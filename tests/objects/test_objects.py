@@ -147,6 +147,17 @@ def test_box_contrast_and_colour_divergence_of_known_colours():
     np.testing.assert_allclose(color_divergence(image[:, :1].long(), found, 2), np.log([[12, 12 / 11, 1]]), atol=1e-5)
 
 
+def test_box_contrast_is_the_same_in_strips_and_in_any_batch(monkeypatch):
+    images = torch.rand(2, 3, 250, 333) * torch.linspace(0, 1, 250)[:, None]
+    outlines = [[box(10, 10, 90, 200)], [box(100, 5, 300, 60), box(0, 150, 50, 250)]]
+    contrasts = []
+    for length in (1000, 1):
+        monkeypatch.setattr("saliency_torch.objects.scores.piece_length", lambda *_, length=length: length)
+        contrasts.append(box_contrast(images, Regions(outlines, (250, 333))))
+    assert contrasts[0].count_nonzero() == 3
+    torch.testing.assert_close(*contrasts)
+
+
 @pytest.mark.parametrize(
     "model", ["converted_max", "converted_mean", "converted_median", "liu", "liu_sum", "color_histogram", "center_bias"]
 )
