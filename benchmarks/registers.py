@@ -43,7 +43,8 @@ def _variant(launch: Launch) -> Variant:
     types, constants, aligned = {}, {}, []
     for position, parameter in enumerate(launch.kernel.params):
         value = given[parameter.name]
-        if parameter.is_constexpr or value is None:
+        is_fixed_one = not parameter.do_not_specialize and isinstance(value, int) and value == 1
+        if parameter.is_constexpr or value is None or is_fixed_one:
             types[parameter.name], constants[parameter.name] = "constexpr", value
             continue
         types[parameter.name] = mangle_type(value)
@@ -54,10 +55,11 @@ def _variant(launch: Launch) -> Variant:
 
 def _run_everything() -> None:
     """Each layer and each op's example, in both directions."""
-    images = torch.empty(64, 3, 600, 800, device="meta", requires_grad=True)
-    for layer in (st.GBVS("DCIO"), st.IttiKoch(), st.Torralba(), st.Liu(), st.ColorClusters()):
-        layer(images).sum().backward()
-    st.SteerablePyramid()(images)[0].sum().backward()
+    for shape in ((64, 3, 600, 800), (1, 3, 1, 1)):  # Triton takes some sizes of 1 as constants.
+        images = torch.empty(shape, device="meta", requires_grad=True)
+        for layer in (st.GBVS("DCIO"), st.IttiKoch(), st.Torralba(), st.Liu(), st.ColorClusters()):
+            layer(images).sum().backward()
+        st.SteerablePyramid()(images)[0].sum().backward()
     st.metrics  # noqa: B018 (Loading it lists its ops.)
     for op in OPS.values():
         tensors, settings = draw_example(op.example)

@@ -48,6 +48,7 @@ def _scale(
         )  # fmt: skip
         if WRITES:
             scaled = tl.div_rn(values - low, divisor)  # Rounded exactly, so that the highest value becomes 1.
+            scaled = tl.clamp(scaled, 0.0, 1.0, tl.PropagateNan.ALL)  # The two launches need not round alike.
             tl.store(out + plane * new_height * new_width + (y * new_width + x), scaled, inside)
         else:
             lowest = tl.where(inside, tl.minimum(lowest, values), lowest)
