@@ -32,8 +32,14 @@ def local_contrast(intensity: Tensor, *coarser: Tensor, radius: int) -> Tensor:
     return total
 
 
-@local_contrast.short_cut(autograd_follows=True)
-def _contrast_by_pairs(intensity: Tensor, *coarser: Tensor, radius: int) -> Tensor:
+def _contrast_by_windows(intensity: Tensor, radius: int) -> Tensor:
+    """All neighbours at once, which takes the fewest operations."""
+    padded = F.pad(intensity, (radius,) * 4, mode="replicate")
+    neighbours = padded.unfold(2, intensity.shape[2], 1).unfold(3, intensity.shape[3], 1).contiguous()
+    return (neighbours - intensity[:, :, None, None]).square().sum((2, 3))
+
+
+def _contrast_by_pairs(intensity: Tensor, radius: int) -> Tensor:
     """Each pair is subtracted once, and serves both pixels."""
     height, width = size_of(intensity)
     # With the rows laid end to end, a neighbour is a fixed number of places on.
@@ -53,8 +59,11 @@ def _contrast_by_pairs(intensity: Tensor, *coarser: Tensor, radius: int) -> Tens
 
     # Under autograd, every strip would get a gradient as large as the image.
     step = height if needs_gradient(line) else piece_length(line, 16 * len(line) * stride)
-    contrast = join((strip(row, min(step, height - row)) for row in range(0, height, step)), height, 2)
-    if not coarser:
-        return contrast
-    enlarged = resize(coarser[0], (height, width), "linear")
-    return enlarged + contrast if enlarged is coarser[0] else enlarged.add_(contrast)
+    return join((strip(row, min(step, height - row)) for row in range(0, height, step)), height, 2)
+
+
+@local_contrast.short_cut(autograd_follows=True)
+def _quicker_contrast(intensity: Tensor, *coarser: Tensor, radius: int) -> Tensor:
+    is_small = intensity.numel() * (2 * radius + 1) ** 2 < 2**17
+    contrast = _contrast_by_windows(intensity, radius) if is_small else _contrast_by_pairs(intensity, radius)
+    return resize(coarser[0], size_of(intensity), "linear").add_(contrast) if coarser else contrast

@@ -8,21 +8,9 @@ from torch import Tensor
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.resample import Size, size_of
+from saliency_torch.ops.spectra import fast_size
 
 RADIUS = 13
-
-
-def _fast_length(n: int) -> int:
-    """The least even length from `n` on whose only prime factors are 2, 3, 5 and 7, which the FFT is quick at."""
-    length = n + n % 2
-    while True:
-        rest = length
-        for prime in (2, 3, 5, 7):
-            while rest % prime == 0:
-                rest //= prime
-        if rest == 1:
-            return length
-        length += 2
 
 
 @constant
@@ -57,6 +45,6 @@ def gabor_responses(planes: Tensor) -> Tensor:
     They are larger than the image, whose first pixel is at row and column `2 * RADIUS`.
     """
     height, width = size_of(planes)
-    size = (_fast_length(height + 2 * RADIUS), _fast_length(width + 2 * RADIUS))
+    size = fast_size((height + 2 * RADIUS, width + 2 * RADIUS))
     spectrum = torch.fft.fft2(torch.view_as_complex(_padded_last_plane(planes, size=size)))
     return torch.view_as_real(torch.fft.ifft2(spectrum * _spectra(planes, size), norm="forward"))

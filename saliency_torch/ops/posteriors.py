@@ -43,11 +43,11 @@ def whitening(weights: Tensor, means: Tensor, covariances: Tensor) -> Tensor:
 
 
 def _log_joints(roots: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
-    """log₂(weight × density) `(B, K, N)` of the `lab_roots` `(B, 3, N)`, less a constant."""
+    """log(weight × density) `(B, K, N)` of the `lab_roots` `(B, 3, N)`, less a constant."""
     first, *others = mix_rows(F.pad(roots, (0, 0, 0, 1), value=1), maps).chunk(3, 1)
-    total = torch.addcmul(peaks, first, first, value=-_LOG2_E / 2)
+    total = torch.addcmul(peaks, first, first, value=-0.5)
     for axis in others:
-        total.addcmul_(axis, axis, value=-_LOG2_E / 2)
+        total.addcmul_(axis, axis, value=-0.5)
     return total
 
 
@@ -59,7 +59,7 @@ def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
     count, components, width = len(images), mixture.shape[1], images.shape[3]
     of_lab = mixture.detach()[:, :, :3].transpose(1, 2).flatten(1, 2)
     of_roots = mix_channels(of_lab[..., :3].mT, tuple(zip(*LAB, strict=True))).mT  # This spares the pixels a pass.
-    maps, peaks = torch.cat([of_roots, of_lab[..., 3:]], 2), mixture.detach()[:, :, 3, 3:] * _LOG2_E
+    maps, peaks = torch.cat([of_roots, of_lab[..., 3:]], 2), mixture.detach()[:, :, 3, 3:]
     step = piece_length(images, count * width * (64 + 20 * components))
     for strip in images.transpose(1, 2).split(step, 1):
         for_each_row = (x.repeat_interleave(strip.shape[1], 0) for x in (maps, peaks))
@@ -68,15 +68,16 @@ def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
 
 @op()
 def _softmax_(log_joints: Tensor) -> Tensor:
-    """The softmax over axis 1, of logarithms to base 2. They may be overwritten."""
-    return (log_joints / _LOG2_E).softmax(1)
+    """The softmax over axis 1. `log_joints` may be overwritten."""
+    return log_joints.softmax(1)
 
 
 @_softmax_.short_cut()
 def _softmax_without_denormals_(log_joints: Tensor) -> Tensor:
     """Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow."""
-    odds = log_joints.sub_(log_joints.amax(1, keepdim=True)).clamp_(min=-60).exp2_()
-    return odds.div_(odds.sum(1, keepdim=True))
+    offset = log_joints.amax(1, keepdim=True).mul_(-_LOG2_E)
+    odds = torch.add(offset, log_joints, alpha=_LOG2_E, out=log_joints).clamp_(min=-60).exp2_()
+    return odds.mul_(odds.sum(1, keepdim=True).reciprocal_())
 
 
 def posterior_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:

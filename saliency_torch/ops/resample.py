@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.ops.constants import constant
@@ -38,7 +39,7 @@ def size_of(x: Tensor) -> Size:
 def _blocks(n: int, steps: Steps, transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
     """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
     index, weight = band(n, steps, transposed)
-    count = max(1, min((index.max() + 1) // inputs, len(index) // 8, 16))
+    count = max(1, min((index.max() + 1) // inputs, index.shape[0] // 8, 16))
     blocks = []
     for columns, values in zip(np.array_split(index, count), np.array_split(weight, count), strict=True):
         start = int(columns.min())
@@ -53,7 +54,7 @@ def _multiply_blocks(planes: Tensor, dim: int, n: int, steps: Steps, transposed:
     parts = []
     for start, block in _blocks(planes, n, steps, transposed, _CPU_BLOCK if planes.is_cpu else _GPU_BLOCK):
         window = planes.narrow(dim, start, block.shape[1])
-        parts.append(matmul(block.expand(len(planes), -1, -1), window) if dim == 1 else matmul(window, block.T))
+        parts.append(matmul(block.expand(planes.shape[0], -1, -1), window) if dim == 1 else matmul(window, block.T))
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
@@ -87,9 +88,15 @@ def filter_planes(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, tr
 
 @filter_planes.short_cut()
 def _filter_by_rows(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:
+    new_size = (length_after(size[0], rows), length_after(size[1], columns))
+    if planes.shape[0] * max(size[0] * size[1], new_size[0] * new_size[1]) < _LEAST_VALUES:
+        only_grows = not transposed and new_size[0] >= size[0] and new_size[1] >= size[1]
+        if only_grows and (rows, columns) == resizing(size, new_size, "linear"):  # That needs no antialiasing.
+            return F.interpolate(planes[None], new_size, mode="bilinear")[0]
+        return filter_planes.definition(planes, size=size, rows=rows, columns=columns, transposed=transposed)
     for dim, n, steps in passes(size, rows, columns, transposed):
         index, weight = _band(planes, n, steps, transposed)
-        values = max(planes.numel(), planes.numel() * len(index) // planes.shape[dim])
+        values = max(planes.numel(), planes.numel() * index.shape[0] // planes.shape[dim])
         if planes.dtype != torch.float32 or values < _LEAST_VALUES or index.shape[1] > _MOST_TAPS:
             planes = _multiply_blocks(planes.contiguous(), dim, n, steps, transposed)
         elif dim == 1:
