@@ -38,31 +38,42 @@ def oriented_responses(like: Tensor, size: Size, scales: int, orientations: int,
     return responses
 
 
-_responses = constant_like(oriented_responses)
+@constant_like
+def _responses(like: Tensor, size: Size, scales: int, orientations: int, scale: int) -> Tensor:
+    """`(w // 2 + 1, orientations, h)`. With the frequencies across outermost, any run of them is one block."""
+    return oriented_responses(like, size, scales, orientations, scale).transpose(0, 1).contiguous()
+
+
+def _blocks(step: int, colours: Tensor, *responses: Tensor) -> list[tuple[Tensor, ...]]:
+    """Colours `(B, 3, w, h)` with responses `(w, n, h)`, `step` frequencies across at a time."""
+    if colours.shape[2] <= step:
+        return [(colours, *responses)]
+    return list(zip(colours.split(step, 2), *(x.split(step) for x in responses), strict=True))
 
 
 def _filtered_power(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    """Σ Re(Sᶜ S̄ᵈ) Rᵐ Rⁿ down each column of frequencies, as `(w, B, c, d, m, n)`.
+    """Σ Re(Sᶜ S̄ᵈ) Rᵐ Rⁿ down each column of frequencies, as `(w, B × c × d, m × n)`.
 
-    `colours` holds the S, `(B, 3, w, h)`. `first` and `second` hold the R, `(m, w, h)` and `(n, w, h)`.
+    `colours` holds the S, `(B, 3, w, h)`. `first` and `second` hold the R, `(w, m, h)` and `(w, n, h)`.
     """
-    real, imaginary = (part.permute(2, 0, 1, 3).contiguous() for part in (colours.real, colours.imag))
-    power = torch.addcmul(real[:, :, :, None] * real[:, :, None], imaginary[:, :, :, None], imaginary[:, :, None])
-    products = first.transpose(0, 1).contiguous()[:, :, None] * second.transpose(0, 1).contiguous()[:, None]
-    sums = matmul(power.flatten(1, 3), products.flatten(1, 2).mT)
-    return sums.view(*power.shape[:4], *products.shape[1:3])
+    real, imaginary = torch.view_as_real(colours).permute(4, 2, 0, 1, 3).contiguous().unsqueeze(4)
+    power = torch.addcmul(real * real.transpose(2, 3), imaginary, imaginary.transpose(2, 3))
+    products = first.unsqueeze(2) * second.unsqueeze(1)
+    return matmul(power.flatten(1, 3), products.flatten(1, 2).mT)
 
 
-def _cross_covariance(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    """That of the bands under two sets of responses, `(B, 3 m, 3 n)`."""
-    step = piece_length(colours, 4 * colours.shape[3] * (30 * len(colours) + 2 * len(first) * len(second)))
-    blocks = zip(colours.split(step, 2), first.split(step, 1), second.split(step, 1), strict=True)
-    columns = _filtered_power(*next(blocks))
+def _cross_covariance(colours: Tensor, own: Tensor, others: Tensor) -> Tensor:
+    """That of one scale's bands with those of several scales, `(B, n, scales × n)`."""
+    count, orientations = len(colours), own.shape[1]
+    step = piece_length(colours, 4 * colours.shape[3] * (30 * count + 2 * orientations * others.shape[1]))
+    first_block, *blocks = _blocks(step, colours, own, others)
+    columns = _filtered_power(*first_block)
     # By Parseval's theorem. Each frequency across but the first stands for itself and its mirror image.
     covariance = 2 * columns.sum(0, dtype=torch.float64) - columns[0]
     for block in blocks:
         covariance = covariance + 2 * _filtered_power(*block).sum(0, dtype=torch.float64)
-    return covariance.transpose(2, 3).reshape(len(colours), 3 * len(first), 3 * len(second))
+    by_colours = covariance.view(count, 3, 3, orientations, -1, orientations)
+    return by_colours.permute(0, 1, 3, 4, 2, 5).reshape(count, 3 * orientations, -1)
 
 
 @op(
@@ -73,26 +84,23 @@ def _cross_covariance(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
 def band_covariance(spectra: Tensor, *, size: Size, scales: int, orientations: int) -> Tensor:
     """The bands' covariance over pixels, `(B, n, n)` in float64."""
     colours = torch.view_as_complex(spectra)
-    finer: list[Tensor] = []
-    blocks = {}
-    for scale in range(scales):
-        grid = level_size(size, scale)
-        own = _responses(spectra, size, scales, orientations, scale)
+    responses = _responses(spectra, size, scales, orientations, 0)
+    covariance = _cross_covariance(colours, responses, responses)
+    for scale in range(1, scales):
+        # Each scale goes before the finer ones, with which it shares only the frequencies of its own grid.
+        grid, own = level_size(size, scale), _responses(spectra, size, scales, orientations, scale)
         colours = crop(colours, grid)
-        finer = [crop(responses, grid) for responses in finer]
-        for other, responses in enumerate(finer):
-            blocks[scale, other] = _cross_covariance(colours, own, responses)
-            blocks[other, scale] = blocks[scale, other].mT
-        blocks[scale, scale] = _cross_covariance(colours, own, own)
-        finer.append(own)
-    order = range(scales - 1, -1, -1)
-    return torch.cat([torch.cat([blocks[row, column] for column in order], 2) for row in order], 1)
+        finer = crop(responses.transpose(0, 1), grid).transpose(0, 1)
+        responses = torch.cat([own, finer], 1)
+        rows = _cross_covariance(colours, own, responses)
+        with_finer = rows[:, :, 3 * orientations :]
+        covariance = torch.cat([rows, torch.cat([with_finer.mT, covariance], 2)], 1)
+    return covariance
 
 
 def _mix_one_scale(colours: Tensor, responses: Tensor, weights: Tensor) -> Tensor:
-    """Mixtures `(B, w, K, h)` of the bands of `(B, 3, w, h)` under `(orientations, w, h)`."""
-    filters = responses.transpose(0, 1).to(colours.dtype, memory_format=torch.contiguous_format)
-    bands = colours.transpose(1, 2).contiguous()[:, :, :, None] * filters[:, None]
+    """Mixtures `(B, w, K, h)` of the bands of `(B, 3, w, h)` under `(w, orientations, h)`."""
+    bands = colours.transpose(1, 2).contiguous().unsqueeze(3) * responses.unsqueeze(1)
     parts = torch.view_as_real(bands.flatten(2, 3)).flatten(3)
     mixed = matmul(weights.flatten(2)[:, None], parts)
     return torch.view_as_complex(mixed.unflatten(3, (-1, 2)))
@@ -100,12 +108,11 @@ def _mix_one_scale(colours: Tensor, responses: Tensor, weights: Tensor) -> Tenso
 
 def _mixed_blocks(spectra: Tensor, weights: Tensor, size: Size, scales: int, step: int) -> Iterator[Tensor]:
     """The mixtures' spectra `(B, w, K, h)` on their finest scale's grid, `step` frequencies across at a time."""
-    by_scale = []
+    whole, by_scale = torch.view_as_complex(spectra), []
     for scale, matrix in zip(range(scales - 1, -1, -1), weights.unbind(2), strict=False):
-        colours = crop(torch.view_as_complex(spectra), level_size(size, scale))
+        colours = crop(whole, level_size(size, scale))
         responses = _responses(spectra, size, scales, weights.shape[4], scale)
-        blocks = zip(colours.split(step, 2), responses.split(step, 1), strict=True)
-        by_scale.append([(*block, matrix) for block in blocks])
+        by_scale.append([(*block, matrix) for block in _blocks(step, colours, responses)])
 
     for blocks_by_scale in zip_longest(*by_scale):
         coarsest, *finer = (_mix_one_scale(*block) for block in blocks_by_scale if block is not None)
@@ -162,7 +169,7 @@ def _band_energy_in_blocks(spectra: Tensor, weights: Tensor, *, size: Size, scal
     step = piece_length(spectra, 72 * count * orientations * height)
     total = None
     for group in weights.split(max(1, _GROUP_BYTES // (8 * count * across * grid[0])), 1):
-        energy = sum_of_squares(_mixed_blocks(spectra, group, size, scales, step), across, grid)
+        energy = sum_of_squares(_mixed_blocks(spectra, group, size, scales, step), grid)
         total = energy if total is None else total + energy
     assert total is not None
     return total

@@ -5,7 +5,7 @@ both passes of the transform run along contiguous memory, which is up to four ti
 Ops take a spectrum as `torch.view_as_real` gives it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -35,29 +35,34 @@ def _synthesise_down(spectrum: Tensor, height: int) -> Tensor:
     return torch.fft.ifft(spectrum, norm="forward")
 
 
-def _synthesise_across(columns: Tensor, width: int) -> Tensor:
-    rows, missing = columns.mT, width // 2 + 1 - columns.shape[-2]
-    rows = F.pad(rows, (0, missing)) if missing else rows
-    return torch.fft.irfft(rows.contiguous(), width, norm="forward")
-
-
 def synthesise(spectrum: Tensor, size: Size) -> Tensor:
     """The inverse of `analyse`. A smaller image's spectrum is interpolated to `size`."""
-    return _synthesise_across(_synthesise_down(spectrum, size[0]), size[1])
+    rows = _synthesise_down(spectrum, size[0]).mT
+    missing = size[1] // 2 + 1 - rows.shape[-1]
+    rows = F.pad(rows, (0, missing)) if missing else rows
+    return torch.fft.irfft(rows.contiguous(), size[1], norm="forward")
 
 
-def sum_of_squares(blocks: Iterable[Tensor], length: int, size: Size) -> Tensor:
+def sum_of_squares(blocks: Iterable[Tensor], size: Size) -> Tensor:
     """`synthesise` n spectra for each image, and sum their squares: `(B, 1, H, W)`.
 
-    The spectra are `(B, length, n, h)`, with the frequencies across outermost, in blocks along those.
+    The spectra are `(B, w, n, h)`, with the frequencies across outermost, in blocks along those.
     """
+    height, width = size
+    columns = [_synthesise_down(block, height).permute(0, 2, 3, 1) for block in blocks]
+    count, planes = columns[0].shape[:2]
+    missing = width // 2 + 1 - sum(block.shape[3] for block in columns)
+    if missing:
+        columns.append(columns[0].new_zeros(()).expand(count, planes, height, missing))
 
-    def total(strip: Tensor) -> Tensor:
-        return _synthesise_across(strip, size[1]).square().sum(1, keepdim=True)
+    def total(strip: Sequence[Tensor]) -> Tensor:
+        return torch.fft.irfft(torch.cat(list(strip), 3), width, norm="forward").square().sum(1, keepdim=True)
 
-    columns = join((_synthesise_down(block, size[0]) for block in blocks), length, 1).transpose(1, 2)
-    strips = columns.split(piece_length(columns, 16 * columns.shape[0] * columns.shape[1] * size[1]), 3)
-    return join(map(total, strips), size[0], 2)
+    step = piece_length(columns[0], 16 * count * planes * width)
+    if height <= step:
+        return total(columns)
+    strips = zip(*(block.split(step, 2) for block in columns), strict=True)
+    return join(map(total, strips), height, 2)
 
 
 def crop(spectrum: Tensor, size: Size) -> Tensor:

@@ -111,6 +111,8 @@ def _level_bands_in_pieces(spectra: Tensor, *, size: Size, scales: int, orientat
     cropped, filters = _filter_level(spectra, size, scales, orientations, level)
     grid = level_size(size, level)
     step = piece_length(cropped, 12 * grid[0] * grid[1])
+    if len(cropped) * len(filters) <= step:
+        return synthesise(cropped * filters, grid)
     pieces = (
         synthesise(planes * group, grid).flatten(0, 1)
         for planes in cropped.split(max(1, step // len(filters)))
