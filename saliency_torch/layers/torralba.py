@@ -17,13 +17,36 @@ _OPPONENT = ((0.5, 0.5, 0.5), (0.5, -0.5, 0.0), (0.25, 0.25, -0.5))
 # Added to the variances, so that grey and striped images, whose covariance is singular, have a map.
 _RELATIVE_RIDGE, _ABSOLUTE_RIDGE = 1e-5, 1e-12
 
+# Below this shorter side, the bands nearly predict one another, and what is left of them needs float64.
+_SMALL_SIDE = 96
 
-def _whitening(covariance: Tensor) -> Tensor:
-    """The lower triangular W with Wᵀ W = Σ⁻¹."""
+
+def _without_negative_eigenvalues(covariance: Tensor, identity: Tensor, precision: float) -> Tensor:
+    """Rounding can leave a singular covariance some. Raise its variances a little, or more where that is not enough."""
+    raised = torch.addcmul(covariance, covariance, identity, value=16 * precision)
+    failed = torch.linalg.cholesky_ex(raised.detach().add(identity, alpha=_ABSOLUTE_RIDGE / 2)).info
+    return torch.addcmul(raised, covariance, identity * failed.bool()[:, None, None], value=256 * precision)
+
+
+def _whitening(covariance: Tensor, scales: int, precision: float) -> list[Tensor]:
+    """For each scale, from coarse to fine, its rows of the lower triangular W with Wᵀ W = Σ⁻¹.
+
+    A scale shares frequencies with its neighbours only. So what the last scale does not predict of it
+    is independent of all the coarser ones, and is whitened alone.
+    """
     identity = torch.eye(covariance.shape[1], dtype=covariance.dtype, device=covariance.device)
-    ridge = identity * (_RELATIVE_RIDGE * covariance + _ABSOLUTE_RIDGE)
-    factor = torch.linalg.cholesky_ex(covariance + ridge).L
-    return torch.linalg.solve_triangular(factor, identity, upper=False)
+    covariance = _without_negative_eigenvalues(covariance, identity, precision)
+    whitenings: list[Tensor] = []
+    for bands, with_all_bands in zip(identity.chunk(scales), covariance.chunk(scales, 1), strict=True):
+        residual = bands.expand(len(covariance), -1, -1)
+        if whitenings:
+            slopes = with_all_bands @ whitenings[-1].mT
+            residual = torch.baddbmm(residual, slopes, whitenings[-1], alpha=-1)
+        own = residual @ covariance @ residual.mT
+        ridges = _RELATIVE_RIDGE * own + _ABSOLUTE_RIDGE
+        factor = torch.linalg.cholesky_ex(own.addcmul(ridges, identity[: len(bands), : len(bands)])).L
+        whitenings.append(torch.linalg.solve_triangular(factor, residual, upper=False))
+    return whitenings
 
 
 class Torralba(Layer):
@@ -73,8 +96,12 @@ class Torralba(Layer):
         holds their squares without loss, as does any larger one that the FFT is quicker at.
         """
         size, spectra = size_of(images), self._spectra(images)
-        covariance = band_covariance(spectra, size=size, scales=self.scales, orientations=self.orientations)
-        whitening = _whitening(covariance).to(images.dtype)
+        is_small = min(size) < _SMALL_SIDE
+        measured = spectra.double() if is_small else spectra
+        covariance = band_covariance(measured, size=size, scales=self.scales, orientations=self.orientations)
+        # Float64 images get the same allowance for rounding, and so the same map.
+        precision = torch.finfo(torch.float64 if is_small else torch.float32).eps
+        whitening = torch.cat(_whitening(covariance, self.scales, precision), 1).to(images.dtype)
         total = None
         for scale, rows in zip(reversed(range(self.scales)), whitening.chunk(self.scales, 1), strict=True):
             weights = rows.unflatten(2, (self.scales, 3, self.orientations))[:, :, : self.scales - scale]

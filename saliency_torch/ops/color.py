@@ -12,6 +12,7 @@ from torch import Tensor
 
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels import call, op
+from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import at_least_float32, matmul
 from saliency_torch.ops.resample import Size, resize
 from saliency_torch.ops.row_sums import mix_rows
@@ -107,6 +108,15 @@ def _soft_histograms(images: Tensor, *, cell_px: int, bins: int) -> Tensor:
     red_green = (red[:, None] * green).flatten(0, 1)
     counts = matmul(red_green.transpose(0, 1), blue.permute(1, 2, 0))
     return counts.reshape(*cells.shape[1:4], -1) / -(cell_px**2)
+
+
+@_soft_histograms.short_cut()
+def _histograms_in_cache(images: Tensor, *, cell_px: int, bins: int) -> Tensor:
+    """A few rows of cells at a time, so that the products of their shares never leave the cache."""
+    count, _, height, width = images.shape
+    rows = piece_length(images, 16 * count * cell_px * width * bins * (bins + 3))
+    strips = images.split(rows * cell_px, 2)
+    return join((_soft_histograms.definition(x, cell_px=cell_px, bins=bins) for x in strips), height // cell_px, 1)
 
 
 def cell_histograms(images: Tensor, grid: Size, cell_px: int, bins: int) -> Tensor:

@@ -1,14 +1,13 @@
-"""Paired tests. Each returns one row of `tests.csv`.
+"""Paired tests. Each returns one row of `tests.csv`."""
 
-pingouin and `scipy.stats` take a second to import, so only the test that needs them loads them.
-"""
-
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.special
+import pingouin
+import scipy.stats
 
 Row = dict[str, Any]
 
@@ -18,17 +17,13 @@ COLUMNS = (
 )  # fmt: skip
 
 
-def _standard_error(values: np.ndarray) -> float:
-    return values.std(ddof=1) / np.sqrt(len(values))
-
-
 def mean_interval(values: pd.Series) -> tuple[float, float, float]:
     """The mean and its 95% confidence interval by Student's t."""
     known = values.dropna().to_numpy(float)
     mean = known.mean() if len(known) else np.nan
     if len(known) < 2:
         return mean, np.nan, np.nan
-    margin = scipy.special.stdtrit(len(known) - 1, 0.975) * _standard_error(known)
+    margin = scipy.stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / np.sqrt(len(known))
     return mean, mean - margin, mean + margin
 
 
@@ -51,19 +46,15 @@ def t_test(a: pd.Series, b: pd.Series) -> Row:
     """
     row, x, y, testable = _start("paired t", a, b)
     if testable:
-        with np.errstate(divide="ignore"):  # Differences that never vary give an infinite t.
-            statistic = row["difference"] / _standard_error(x - y)
-            effect_size = row["difference"] / np.sqrt((x.var(ddof=1) + y.var(ddof=1)) / 2)
-        p = 2 * scipy.special.stdtr(len(x) - 1, -abs(statistic))
-        row |= {"statistic": statistic, "p": p, "effect_size": effect_size, "effect_type": "Cohen's d"}
+        with warnings.catch_warnings(action="ignore"):  # Its Bayes factor, which is not used, overflows.
+            result = pingouin.ttest(x, y, paired=True).iloc[0]
+        row |= {"statistic": result["T"], "p": result["p_val"], "effect_type": "Cohen's d"}
+        row["effect_size"] = np.copysign(result["cohen_d"], row["difference"])
     return row
 
 
 def wilcoxon(a: pd.Series, b: pd.Series, alternative: str = "two-sided") -> Row:
     """Wilcoxon's signed-rank test. Equal pairs are dropped, so that they do not make it approximate."""
-    import pingouin
-    import scipy.stats
-
     row, x, y, testable = _start(f"Wilcoxon ({'two-sided' if alternative == 'two-sided' else 'one-sided'})", a, b)
     if testable:
         differences = (x - y)[np.abs(x - y) >= 1e-9]
@@ -78,19 +69,10 @@ def wilcoxon(a: pd.Series, b: pd.Series, alternative: str = "two-sided") -> Row:
     return row
 
 
-def _holm(p: np.ndarray) -> np.ndarray:
-    """Holm's step-down correction of one family's p-values."""
-    order = p.argsort()
-    remaining = np.arange(len(p), 0, -1)
-    corrected = np.empty_like(p)
-    corrected[order] = np.maximum.accumulate(p[order] * remaining).clip(max=1)
-    return corrected
-
-
 def tabulate(rows: Sequence[Row]) -> pd.DataFrame:
     """The table of tests, with Holm's correction within each `family`."""
     table = pd.DataFrame(list(rows))
     table = table.reindex(columns=[*COLUMNS, *(name for name in table if name not in COLUMNS)]).astype({"p": float})
     for _, family in table.dropna(subset="p").groupby("family"):
-        table.loc[family.index, "p_corrected"] = _holm(family.p.to_numpy())
+        table.loc[family.index, "p_corrected"] = pingouin.multicomp(family.p.to_numpy(), method="holm")[1]
     return table

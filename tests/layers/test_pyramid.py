@@ -69,3 +69,26 @@ def test_torralba_survives_a_singular_covariance(pattern, device):
     image = 0.5 + 0.4 * patterns[pattern] * torch.tensor([1, 0.7, 0.2]).view(1, 3, 1, 1)
     layer = st.Torralba(blur=0)
     torch.testing.assert_close(layer(image.to(device)).cpu(), layer(image.double()).float(), atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize("size", [(21, 37), (20, 210), (97, 131)])
+def test_torralba_is_accurate_on_small_images(photo, size, device):
+    image = st.ops.resize(photo, size, "linear")
+    maps = st.Torralba()(image.to(device)).cpu().double()
+    torch.testing.assert_close(maps, st.Torralba()(image.double()), atol=1e-3, rtol=0)
+
+
+def test_rounding_never_breaks_torralbas_factorisation_on_coloured_gratings(device, monkeypatch):
+    factorise, failures = torch.linalg.cholesky_ex, []
+
+    def watched(matrix):
+        if matrix.shape[1] == 18:  # One scale's bands. The whole covariance is only probed.
+            failures.append(factorise(matrix).info.count_nonzero().item())
+        return factorise(matrix)
+
+    monkeypatch.setattr(torch.linalg, "cholesky_ex", watched)
+    cycles_down, cycles_across = torch.randint(40, (2, 40, 1, 1, 1))
+    phase = cycles_down * torch.arange(120)[:, None] / 120 + cycles_across * torch.arange(160) / 160
+    images = torch.lerp(*torch.rand(2, 40, 3, 1, 1), 0.5 + 0.4 * torch.sin(2 * torch.pi * phase))
+    st.Torralba()(images.to(device))
+    assert set(failures) == {0}
