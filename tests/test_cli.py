@@ -104,7 +104,7 @@ def test_a_run_that_cannot_write_resumes_to_the_same_result(run, tmp_path):
 
     def full_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     assert "could not be written" in run(*SMALL, "out=resumed", fails=True, preexec_fn=full_disk)
     run(*SMALL, "out=resumed")

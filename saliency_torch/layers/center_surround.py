@@ -47,6 +47,7 @@ class CenterSurroundHistogram(Layer):
         bins: histogram bins along each of red, green and blue.
         cells: centres along the shorter side.
 
+    >>> import torch
     >>> CenterSurroundHistogram(cells=20)(torch.rand(1, 3, 60, 80)).shape
     torch.Size([1, 1, 60, 80])
     """

@@ -22,6 +22,7 @@ class ColorSpatialDistribution(Layer):
         steps: EM steps.
         samples: pixels that the mixture is fitted to.
 
+    >>> import torch
     >>> ColorSpatialDistribution()(torch.rand(1, 3, 20, 30)).shape
     torch.Size([1, 1, 20, 30])
     """

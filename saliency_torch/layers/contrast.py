@@ -16,6 +16,7 @@ class MultiscaleContrast(Layer):
         levels: levels of the Gaussian pyramid, the image included. Small images have fewer.
         window: the side of the neighbourhood; 3 means the adjacent pixels.
 
+    >>> import torch
     >>> MultiscaleContrast()(torch.rand(1, 3, 60, 80)).shape
     torch.Size([1, 1, 60, 80])
     """
