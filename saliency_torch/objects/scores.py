@@ -15,9 +15,9 @@ from saliency_torch.objects.pooling import histograms, pool
 from saliency_torch.objects.regions import Regions
 from saliency_torch.ops.color import cell_histograms, chi_squared
 from saliency_torch.ops.maps import fit_size
-from saliency_torch.ops.pieces import join, piece_length
+from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import at_least_float32, matmul
-from saliency_torch.ops.resample import Size, resize, size_of
+from saliency_torch.ops.resample import Size, size_of
 
 _BOX_CELLS = 200
 """Cells along the longer side of the grid on which boxes' histograms are counted."""
@@ -25,7 +25,6 @@ _BOX_CELLS = 200
 _BOX_CELL_PX = 4
 _BINS = 4
 _BISECTIONS = 20
-_SCRATCH_BYTES_PER_PIXEL = 256
 
 
 def _outer_boxes(boxes: Tensor, size: Size) -> Tensor:
@@ -55,22 +54,18 @@ def _covered_shares(start_px: Tensor, end_px: Tensor, pixels: int, cells: int) -
     return (end - edges).clamp(0, 1) - (start - edges).clamp(0, 1)
 
 
-def _cell_histograms_by_strips(images: Tensor) -> Tensor:
-    """The RGB histograms `(B, rows, columns, bins³)` of a grid's cells, in strips that fit the CPU's cache."""
+def _grid_histograms(images: Tensor) -> Tensor:
+    """The RGB histograms `(B, rows, columns, bins³)` of a grid's cells."""
     size = size_of(images)
     rows, columns = fit_size(size, min(_BOX_CELLS, max(size)))
     cell_px = min(_BOX_CELL_PX, math.ceil(max(size) / max(rows, columns)))
-    pixels = resize(at_least_float32(images).expand(-1, 3, -1, -1), (rows * cell_px, columns * cell_px), "linear")
-    rows_at_once = piece_length(images, len(images) * columns * cell_px**2 * _SCRATCH_BYTES_PER_PIXEL)
-    strips = pixels.split(rows_at_once * cell_px, 2)
-    histograms = (cell_histograms(strip, (strip.shape[2] // cell_px, columns), cell_px, _BINS) for strip in strips)
-    return join(histograms, rows, 1)
+    return cell_histograms(at_least_float32(images).expand(-1, 3, -1, -1), (rows, columns), cell_px, _BINS)
 
 
 def _box_histograms(images: Tensor, boxes: Tensor) -> Tensor:
     """The RGB histograms `(B, K, bins³)` of `(B, K, 4)` boxes, each summing to the box's area in cells."""
     height, width = size_of(images)
-    cells = _cell_histograms_by_strips(images)
+    cells = _grid_histograms(images)
     rows, columns = cells.shape[1:3]
     left, top, right, bottom = boxes.to(cells).unbind(-1)
     down = _covered_shares(top, bottom, height, rows)
