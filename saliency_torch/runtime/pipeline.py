@@ -20,7 +20,8 @@ from saliency_torch.runtime.models import Runner, are_finite, lent_to, require_f
 from saliency_torch.runtime.threads import PIXELS_AT_ONCE, ahead, on_cores
 
 BATCH_PIXELS = {"cpu": 1_000_000, "cuda": 16_000_000}
-LONGEST_BATCH = 128
+LONGEST_BATCH = {"cpu": 6, "cuda": 128}
+"""Part of an image's scratch memory does not shrink with its size, and the CPU gains little from more."""
 
 
 class Batch(NamedTuple):
@@ -69,7 +70,7 @@ def runs_of(stimuli: Iterable[Stimulus], device: torch.device) -> Iterator[list[
     if device.type == "cpu":
         pixels = min(pixels, PIXELS_AT_ONCE // torch.get_num_threads())  # A batch for each core.
     for ((height, width), _, _), alike in itertools.groupby(stimuli, kind):
-        length = min(LONGEST_BATCH, max(1, pixels // (height * width)))
+        length = min(LONGEST_BATCH[device.type], max(1, pixels // (height * width)))
         while run := list(itertools.islice(alike, length)):
             yield run
 

@@ -82,7 +82,7 @@ def test_nan_is_named_before_its_batch_is_handed_on(space):
 def test_readers_give_the_same_from_memory_and_from_disk(device, stimuli, budget, monkeypatch):
     monkeypatch.setattr(readers, "CPU_BUDGET_BYTES", budget)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (budget / readers.GPU_BUDGET_SHARE, 0))
-    monkeypatch.setattr(pipeline, "LONGEST_BATCH", 2)
+    monkeypatch.setitem(pipeline.LONGEST_BATCH, device.type, 2)
     module = Red()
     (reader,) = Workspace(device, progress=False).readers([Request(module)], stimuli)
     assert [length for length, _ in module.calls] == [2, 2, 2]  # Images of one size were brought together.
