@@ -14,6 +14,9 @@ from saliency_torch.ops.kernels.tensors import has_memory
 
 CACHE_BYTES = 512 * 2**20
 
+_LEAST_CPU_BYTES = 1_500_000
+"""What an entry in main memory counts as, so that images of ever new sizes keep the filters of only the last few."""
+
 
 def untraced(function: Callable[..., Any], *args: Hashable) -> Any:
     """`function(*args)`, which `torch.compile` calls once, keeping the result."""
@@ -24,10 +27,16 @@ def untraced(function: Callable[..., Any], *args: Hashable) -> Any:
     return call_once(function, *args)[0]
 
 
-def _size(value: Any) -> int:
+def _tensors_in(value: Any) -> list[Tensor]:
     if isinstance(value, tuple):
-        return 64 + sum(map(_size, value))
-    return 64 + (value.nbytes if isinstance(value, Tensor) else 0)
+        return [tensor for item in value for tensor in _tensors_in(item)]
+    return [value] if isinstance(value, Tensor) else []
+
+
+def _size(value: Any) -> int:
+    tensors = _tensors_in(value)
+    least = _LEAST_CPU_BYTES if any(tensor.is_cpu for tensor in tensors) else 64
+    return max(least, sum(tensor.nbytes for tensor in tensors))
 
 
 def _place(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
