@@ -59,7 +59,8 @@ def test_a_users_module_runs_in_their_thread_and_is_left_as_it_was(space, stimul
     assert module.frozen.weight.device.type == "cpu"
 
 
-def test_running_out_of_memory_is_retried_with_shorter_batches(space, stimuli):
+def test_running_out_of_memory_is_retried_with_shorter_batches(space, stimuli, monkeypatch):
+    monkeypatch.setitem(pipeline.LONGEST_BATCH, "cpu", 128)
     module, alike = Red(fits=2), stimuli[:2] * 4
     (batch,) = space.stream([Request(module)], alike)
     torch.testing.assert_close(batch.outputs[0].cpu(), red_of(alike))
