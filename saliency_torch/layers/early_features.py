@@ -44,9 +44,14 @@ def split_by_channel(maps: Tensor, channels: str) -> tuple[Tensor, ...]:
     return torch.split(maps, [MAPS_PER_CHANNEL[channel] for channel in channels], 1)
 
 
+def enlarge_map(master: Tensor, size: Size) -> Tensor:
+    """A master map `(B, 1, h, w)` at the images' `size`, in 0–1."""
+    return resample_to_unit_range(master, *resizing(size_of(master), size))
+
+
 def finish_map(total: Tensor, blur: float, size: Size | None) -> Tensor:
     """Fade the border of `(B, 1, h, w)`, blur it by a share of its longer side, and scale it to 0–1 at `size`."""
     own_size = size_of(total)
     smoothing = fading(own_size, 4) + blurring(blur * max(own_size), cut=2)
     master = resample_to_unit_range(total, smoothing, smoothing, 1e-12)
-    return master if size is None else resample_to_unit_range(master, *resizing(own_size, size))
+    return master if size is None else enlarge_map(master, size)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from saliency_torch.layers import GBVS, DeepSaliency, IttiKoch
-from saliency_torch.ops.maps import resample_to_unit_range
-from saliency_torch.ops.resample import Size, resizing, size_of
+from saliency_torch.layers.early_features import enlarge_map
+from saliency_torch.ops.resample import Size
 from saliency_torch.runtime.keys import layer_key
 from saliency_torch.runtime.workspace import Model, Request
 
@@ -32,4 +32,4 @@ def full_size(outputs: Tensor, request: Request, size: Size) -> Tensor:
     """The maps that the outputs of `request_maps` stand for, unless the model is a deep one."""
     if request.cells is not None:
         return outputs
-    return resample_to_unit_range(outputs, *resizing(size_of(outputs), size))
+    return enlarge_map(outputs, size)
