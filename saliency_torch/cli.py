@@ -139,7 +139,7 @@ def _run(config: DictConfig) -> float | None:
     import platformdirs
     import torch
 
-    from saliency_torch.layers.base import require, require_count
+    from saliency_torch.checks import require, require_count
     from saliency_torch.runtime.workspace import Workspace
     from saliency_torch.studies.record import recorded_run
 

@@ -17,7 +17,7 @@ ALPHA = 0.05
 
 def p_values(seed: int, workspace: Workspace) -> pd.Series:
     dataset = simulate(images=40, people=10, difference=0, seed=seed, scene_seed=seed // 10, workspace=workspace)
-    dataset.groups = {observer: "ab"[i % 2] for i, observer in enumerate(dataset.observers)}
+    dataset = dataset.replace(side_tables={"observers": dataset.table("observers").assign(group=list("ab" * 5))})
     tests = study_observers(dataset, workspace=workspace, seed=seed).tests.set_index("comparison")
     about_people = tests[tests.index.str.contains("weights|generic|swapped")]
     return pd.concat([about_people.p, about_people.p_chi2.dropna().add_suffix(" (χ², for comparison)")])

@@ -1,12 +1,12 @@
 """Files to one `Dataset`, and the simulator."""
 
-from saliency_torch.data.clarke import load_clarke
 from saliency_torch.data.dataset import Dataset, Outline
 from saliency_torch.data.files import load_files
 from saliency_torch.data.map_folder import MapFolder
-from saliency_torch.data.osie import load_osie
+from saliency_torch.data.published.clarke import load_clarke
+from saliency_torch.data.published.osie import load_osie
 from saliency_torch.data.screen import Screen
-from saliency_torch.data.simulated import simulate
+from saliency_torch.data.simulated.scanpaths import simulate
 from saliency_torch.runtime.images import Stimulus, read_image
 from saliency_torch.runtime.workspace import Workspace
 

@@ -5,7 +5,8 @@ import logging
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.dataset import FIXATION_COLUMNS, Log
+from saliency_torch.data.levels import FIXATION_COLUMNS
+from saliency_torch.data.log import Log
 from saliency_torch.data.paths import NameIndex, some_of
 from saliency_torch.data.screen import Screen, misfit
 from saliency_torch.runtime.images import Stimulus, readable
@@ -67,6 +68,10 @@ def assemble(
     `rows` has `observer`, `image` (a name), `x` and `y` on the screen, `follows`, and `first` (of a
     showing), with each showing's fixations together and in order.
     """
+    rows = rows.reset_index(drop=True)
+    starts = rows["first"] | (rows[["observer", "image"]] != rows[["observer", "image"]].shift()).any(axis=1)
+    rows["trial"] = starts.groupby(rows.observer).cumsum()
+    rows["order"] = rows.groupby(["observer", "trial"]).cumcount() + 1
     rows = _drop(rows, ~np.isfinite(rows[["x", "y"]]).all(axis=1), "Fixations with no position", log)
     if rows.empty:
         raise ValueError(f"{source} holds no fixation with a position and an image.")
@@ -76,8 +81,8 @@ def assemble(
     rows = _drop(rows, ~usable[rows.image], "Fixations on unreadable images", log)
 
     extents = np.array([s.size[::-1] if s in whole else (1, 1) for s in stimuli])
-    for stimulus, zoom in zip(stimuli, screen.zoom(extents), strict=True):
-        stimulus.zoom = float(np.sqrt(zoom.prod()))
+    zooms = np.sqrt(screen.zoom(extents).prod(1)).tolist()
+    stimuli = [stimulus.shown_at(zoom) for stimulus, zoom in zip(stimuli, zooms, strict=True)]
     points = screen.to_image(rows[["x", "y"]].to_numpy(float), extents[rows.image])
     unit_points = points / extents[rows.image]
     if check_fit and (reason := misfit(unit_points)):
@@ -104,4 +109,4 @@ def assemble(
     rows = _drop(rows, ~rows.image.isin(seen), "Starting fixations on images with no others", log)
     log.drop("Images with no fixations", len(stimuli) - len(seen) - len(log.unreadable))
     rows = rows.assign(image=seen.searchsorted(rows.image)).sort_values(["image", "observer"], kind="stable")
-    return [stimuli[i] for i in seen], rows[list(FIXATION_COLUMNS)].astype(FIXATION_COLUMNS).reset_index(drop=True)
+    return [stimuli[i] for i in seen], rows.filter(FIXATION_COLUMNS)

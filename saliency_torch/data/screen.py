@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saliency_torch.layers.base import require
+from saliency_torch.checks import require
 
 
 def _is_pair(value: object, least: float) -> bool:

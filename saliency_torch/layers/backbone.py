@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.checks import require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.convolution import keep_float32
 from saliency_torch.ops.resample import resize, size_of

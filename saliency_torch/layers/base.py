@@ -6,32 +6,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from saliency_torch.checks import check_images
 from saliency_torch.ops.pieces import join, piece_length
 from saliency_torch.ops.precision import at_least_float32, no_autocast
-from saliency_torch.ops.resample import size_of
-
-
-def check_images(images: Tensor, channels: tuple[int, ...] | None = (3, 1)) -> None:
-    """Check the shape and dtype of a batch. Values are not read, so this never waits for the GPU."""
-    if not isinstance(images, Tensor):
-        raise ValueError(f"expected images as a torch.Tensor, got {type(images).__name__}")
-    if images.ndim != 4 or 0 in images.shape or (channels and images.shape[1] not in channels):
-        raise ValueError(f"expected images of shape (B, 3, H, W), got {tuple(images.shape)}")
-    if not images.is_floating_point():
-        raise ValueError(f"expected float images in 0–1, got {images.dtype}; divide 8-bit images by 255")
-    size_of(images)  # Filters are built for one size, so under `torch.compile` each size gets its own graph.
-
-
-def require(condition: bool, expected: str, got: object) -> None:
-    """Raise the `ValueError` for a wrong setting."""
-    if not condition:
-        raise ValueError(f"expected {expected}, got {got!r}")
-
-
-def require_count(name: str, value: int, least: int = 1) -> int:
-    """Return `value` if it is a whole number of at least `least`."""
-    require(isinstance(value, int) and value >= least, f"{name} to be a whole number from {least}", value)
-    return value
 
 
 class Layer(nn.Module):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.checks import require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.boxes import Radii, best_boxes, box_area
 from saliency_torch.ops.color import cell_histograms
 from saliency_torch.ops.constants import constant

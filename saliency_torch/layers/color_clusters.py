@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, check_images, require, require_count
+from saliency_torch.checks import check_images, require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.gmm import Mixture, fit_mixture
 from saliency_torch.ops.posteriors import likeliest_components, posteriors, whitening

@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.checks import require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.color import luma
 from saliency_torch.ops.differences import local_contrast
 from saliency_torch.ops.maps import unit_range

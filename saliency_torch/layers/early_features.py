@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import require
+from saliency_torch.checks import require
 from saliency_torch.ops.early_vision import MAPS_PER_CHANNEL, counted_maps, features_of, planes_of
 from saliency_torch.ops.maps import resample_to_unit_range
 from saliency_torch.ops.resample import HALVE, Size, Steps, blurring, fading, resample, resizing, size_of

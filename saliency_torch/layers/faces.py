@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, check_images, require, require_count
+from saliency_torch.checks import check_images, require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.convolution import keep_float32
 from saliency_torch.ops.maps import fit_size, gaussians, value_range
 from saliency_torch.ops.pieces import piece_length

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.checks import require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.layers.early_features import check_channels, early_features, finish_map, split_by_channel
 from saliency_torch.ops.early_vision import FLAT_BELOW
 from saliency_torch.ops.maps import fit_size, unit_range, varies_by

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require
+from saliency_torch.checks import require
+from saliency_torch.layers.base import Layer
 from saliency_torch.layers.early_features import check_channels, early_features, finish_map, split_by_channel
 from saliency_torch.ops.differences import squared_difference
 from saliency_torch.ops.early_vision import FLAT_BELOW

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require
+from saliency_torch.checks import require
+from saliency_torch.layers.base import Layer
 from saliency_torch.layers.center_surround import CenterSurroundHistogram
 from saliency_torch.layers.color_spatial import ColorSpatialDistribution
 from saliency_torch.layers.contrast import MultiscaleContrast

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, check_images, require, require_count
+from saliency_torch.checks import check_images, require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.precision import at_least_float32
 from saliency_torch.ops.resample import size_of
 from saliency_torch.ops.spectra import add_into, analyse, synthesise

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import Layer, require, require_count
+from saliency_torch.checks import require, require_count
+from saliency_torch.layers.base import Layer
 from saliency_torch.ops.band_statistics import band_covariance, band_energy
 from saliency_torch.ops.color import mix_channels
 from saliency_torch.ops.maps import unit_range

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from saliency_torch.layers.base import check_images, require, require_count
+from saliency_torch.checks import check_images, require, require_count
 from saliency_torch.layers.readout import log_normalise
 from saliency_torch.models.gaze_choices import ALTERNATIVES, Choices
 from saliency_torch.models.gaze_fit import Belief

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from saliency_torch.layers.base import require
+from saliency_torch.checks import require
 from saliency_torch.ops.maps import fit_size, pixel_centres
 from saliency_torch.ops.precision import at_least_float32
 from saliency_torch.ops.resample import Size, resize, size_of

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.layers.base import require, require_count
+from saliency_torch.checks import require, require_count
 from saliency_torch.models.ring_sums import RingSums
 from saliency_torch.ops.nnls import nnls_gram
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from saliency_torch.checks import check_images, require
 from saliency_torch.layers import FaceMap, GBVSFeatures
-from saliency_torch.layers.base import check_images, require
 from saliency_torch.models.grid import GRID_CELLS, cell_centres, check_gaze, features_on_grid, offsets
 from saliency_torch.models.saved import FittedModel
 from saliency_torch.ops.maps import unit_range

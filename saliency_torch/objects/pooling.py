@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import require
+from saliency_torch.checks import require
 from saliency_torch.objects.regions import ObjectPixels, Regions
 from saliency_torch.ops.sorting import argsort
 

@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from saliency_torch.checks import require_count
 from saliency_torch.layers import IttiKoch
-from saliency_torch.layers.base import require_count
 from saliency_torch.ops.raster import Shape, label_runs
 from saliency_torch.ops.resample import Size, size_of
 

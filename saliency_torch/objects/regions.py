@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from saliency_torch.layers.base import require
+from saliency_torch.checks import require
 from saliency_torch.metrics.inputs import locate, pixels_of
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.raster import Shape, expand_ranges, rasterise

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from saliency_torch.checks import check_images, require
 from saliency_torch.layers import Liu, Torralba
-from saliency_torch.layers.base import check_images, require
 from saliency_torch.layers.color_clusters import ColorLabels
 from saliency_torch.objects.pooling import histograms, pool
 from saliency_torch.objects.regions import Regions

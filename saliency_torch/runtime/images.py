@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,16 @@ def read_image(path: PathLike) -> Tensor:
     return to_images(torch.from_numpy(pixels)[None])
 
 
-@dataclass(eq=False)
+@dataclass
+class _LastRead:
+    """What is remembered of an image's file: its hash, its header, and the hash when that was read."""
+
+    digest: str = ""
+    header: Header | None = None
+    header_digest: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Stimulus:
     """An image that is read when it is needed.
 
@@ -46,23 +55,30 @@ class Stimulus:
     source: Path | np.ndarray
     zoom: float = 1.0
     faces: np.ndarray | None = None
-    _digest: str = field(default="", init=False, repr=False)
-    _header: Header | None = field(default=None, init=False, repr=False)
-    _header_digest: str = field(default="", init=False, repr=False)
+    _last: _LastRead = field(default_factory=_LastRead, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Stimulus {self.name!r}>"
+
+    def shown_at(self, zoom: float) -> "Stimulus":
+        """The same image with another `zoom`. Its file is not read again."""
+        shown = replace(self, zoom=zoom)
+        vars(shown._last).update(vars(self._last))
+        return shown
 
     def read(self) -> bytes | np.ndarray:
         """The file's content, or the pixels that were given. `digest` is brought up to date with it."""
         if isinstance(self.source, np.ndarray):
             digest = hashlib.sha256(repr((self.source.shape, self.source.dtype)).encode())
             digest.update(np.ascontiguousarray(self.source).data)
-            self._digest = digest.hexdigest()
+            self._last.digest = digest.hexdigest()
             return self.source
         try:
             with self.source.open("rb", buffering=0) as file:
                 content = file.read()
         except OSError as error:
             raise decoding.unreadable(self.source, error.strerror) from error
-        self._digest = hashlib.sha256(content).hexdigest()
+        self._last.digest = hashlib.sha256(content).hexdigest()
         return content
 
     def pixels(self) -> np.ndarray:
@@ -73,7 +89,7 @@ class Stimulus:
     def decode_into(self, content: bytes | np.ndarray, out: np.ndarray) -> None:
         """Put the pixels of what `read` gave in the first three channels of `out`, `(H, W, 4)`."""
         if isinstance(content, bytes):
-            is_plain = self.header.plain_jpeg and self._header_digest == self._digest
+            is_plain = self.header.plain_jpeg and self._last.header_digest == self._last.digest
             if is_plain and decoding.decode_jpeg_into(content, out):
                 return
             content = decoding.decode(content, self.source)
@@ -87,10 +103,10 @@ class Stimulus:
         """Asking raises `UnreadableImage` unless the file is a whole image."""
         if isinstance(self.source, np.ndarray):
             return Header((self.source.shape[0], self.source.shape[1]), self.source.dtype)
-        if self._header is None:
-            self._header = read_header(bytes(self.read()), self.source)
-            self._header_digest = self._digest
-        return self._header
+        if self._last.header is None:
+            self._last.header = read_header(bytes(self.read()), self.source)
+            self._last.header_digest = self._last.digest
+        return self._last.header
 
     @property
     def size(self) -> Size:
@@ -100,9 +116,9 @@ class Stimulus:
     @property
     def digest(self) -> str:
         """A hash of the content, as it was last read."""
-        if not self._digest:
+        if not self._last.digest:
             self.read()
-        return self._digest
+        return self._last.digest
 
 
 def readable(stimuli: Iterable[Stimulus], unreadable: list[str] | None = None) -> list[Stimulus]:
@@ -116,7 +132,7 @@ def readable(stimuli: Iterable[Stimulus], unreadable: list[str] | None = None) -
         return None
 
     stimuli = list(stimuli)
-    unread = [stimulus for stimulus in stimuli if stimulus._header is None and isinstance(stimulus.source, Path)]
+    unread = [stimulus for stimulus in stimuli if stimulus._last.header is None and isinstance(stimulus.source, Path)]
     # Much of this work holds Python's lock, so more threads would only wait for each other.
     errors = dict(zip(unread, in_threads(problem, unread, most=_HEADER_THREADS), strict=True))
     failed = [error for error in errors.values() if error]

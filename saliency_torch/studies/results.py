@@ -1,7 +1,9 @@
 """What an experiment returns, and the tables that all of them share."""
 
+import functools
+import html
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -12,11 +14,12 @@ import torch
 from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
+from saliency_torch.data.levels import IDS
 from saliency_torch.report.page import Report
 from saliency_torch.report.spreadsheets import to_csv
 from saliency_torch.storage import PathLike, write_result
 
-SCORE_COLUMNS = ["model", "observer", "image", "metric", "value", "fixations"]
+SCORE_COLUMNS = ["model", "observer", "image", "metric", "value", "fixations", "trial"]
 
 
 class Headline(NamedTuple):
@@ -31,14 +34,40 @@ class _Saves(Protocol):
     def save(self, path: PathLike) -> None: ...
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Results:
-    """An experiment's report, tables by file name less `.csv`, and fitted models by name."""
+    """What an experiment found. Its numbers are there at once; the report is drawn when it is first asked for.
 
-    report: Report
+    Attributes:
+        describe: makes the report from the experiment's analysis.
+        tables: by their files' names, less `.csv`.
+        models: the fitted models, by name.
+        headline: the score that a sweep optimises.
+    """
+
+    describe: Callable[[], Report]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: Mapping[str, _Saves] = field(default_factory=dict)
     headline: Headline | None = None
+
+    @functools.cached_property
+    def report(self) -> Report:
+        """The findings in words, with their figures and tables."""
+        return self.describe()
+
+    def __repr__(self) -> str:
+        parts = []
+        if self.headline:
+            parts.append(f"{self.headline.model} has {self.headline.metric} {self.headline.value:.3f}")
+        parts.append(f"tables: {', '.join(self.tables)}")
+        if self.models:
+            parts.append(f"fitted models: {len(self.models)}")
+        return f"<Results: {'; '.join(parts)}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the report, in a frame that keeps its styles from the notebook's."""
+        page = html.escape(self.report.html({}))
+        return f'<iframe srcdoc="{page}" sandbox width="100%" height="700" style="border: 0"></iframe>'
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -73,22 +102,20 @@ def column_of(rows: pd.DataFrame, name: str, device: torch.device) -> Tensor:
 
 def trial_scores(dataset: Dataset, rows: pd.DataFrame, values: Mapping[tuple[str, str], np.ndarray]) -> pd.DataFrame:
     """Rows of `scores.csv`, from a value for each of `rows` under each (model, metric). NaN is not scored."""
-    trials, first = pd.factorize(rows.image * len(dataset.observers) + rows.who, sort=True)
-    images, observers = np.divmod(first.to_numpy(), len(dataset.observers))
-    counts = np.stack([np.bincount(trials, ~np.isnan(value)) for value in values.values()]).astype(int)
-    sums = np.stack([np.bincount(trials, np.nan_to_num(value)) for value in values.values()])
+    trial_of_row, scored_trials = pd.factorize(rows.trial_index, sort=True)
+    counts = np.stack([np.bincount(trial_of_row, ~np.isnan(value)) for value in values.values()]).astype(int)
+    sums = np.stack([np.bincount(trial_of_row, np.nan_to_num(value)) for value in values.values()])
 
     key, trial = counts.nonzero()
     models, metrics = zip(*values, strict=True)
-    columns = {
-        "model": pd.Index(models).take(key),
-        "observer": pd.Index(dataset.observers).take(observers[trial]),
-        "image": pd.Index([stimulus.name for stimulus in dataset.stimuli]).take(images[trial]),
-        "metric": pd.Index(metrics).take(key),
-        "value": sums[key, trial] / counts[key, trial],
-        "fixations": counts[key, trial],
-    }
-    return pd.DataFrame(columns, columns=SCORE_COLUMNS)
+    ids = dataset.table("trials")[IDS["trials"]].take(scored_trials[trial])
+    table = ids.reset_index(drop=True).assign(
+        model=pd.Index(models).take(key),
+        metric=pd.Index(metrics).take(key),
+        value=sums[key, trial] / counts[key, trial],
+        fixations=counts[key, trial],
+    )
+    return table[SCORE_COLUMNS]
 
 
 def means_by(scores: pd.DataFrame, unit: str, metric: str) -> pd.DataFrame:
@@ -102,9 +129,9 @@ def means_by(scores: pd.DataFrame, unit: str, metric: str) -> pd.DataFrame:
     return (sums.value / sums.fixations).unstack().reindex(index=rows[unit].unique(), columns=rows.model.unique())
 
 
-def file_name(dataset: Dataset, who: int) -> str:
+def file_name(dataset: Dataset, position: int) -> str:
     """An observer's id as part of a file's name. One that had to be changed gets its position, to stay unique."""
-    name = dataset.observers[who]
+    name = dataset.observers[position]
     safe = re.sub(r"[^\w-]", "_", name)[:60]
     clashes = sum(other.casefold() == name.casefold() for other in dataset.observers) > 1
-    return safe if safe == name and not clashes else f"{safe}.{who + 1}"
+    return safe if safe == name and not clashes else f"{safe}.{position + 1}"

@@ -10,8 +10,9 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from saliency_torch.data import clarke, load_clarke, load_osie, osie
-from saliency_torch.data.download import Archive
+from saliency_torch.data import load_clarke, load_osie
+from saliency_torch.data.published import clarke, osie
+from saliency_torch.data.published.download import Archive
 
 
 def write_osie(root, trials):

@@ -85,7 +85,7 @@ def test_columns_can_be_named(images, table):
         ("title\nobserver,image,x,y\n1,007,5,5\n\n1,007,oops,5\n", "row 5, column 'x': 'oops'"),
         ("observer,image,x,y\n1,007,5,5,6,5\n", "row 2 has more cells"),
         ("observer,image,x,y\n1,007,5,5\n,007,6,6\n", "row 3, column 'observer' is empty"),
-        ("observer;image;x;y\n1;007;1,234;5\n1;007;950;5\n", r"row 2.*data\.decimal"),
+        ("observer;image;x;y\n1;007;1,234;5\n1;007;950;5\n", r"row 2.*`decimal="),
         ("observer,image,x,y,x\n1,007,5,5,6\n", "share a name"),
         ("observer,image,x,y\n1,dog,5,5\n", r"'dog'.*data\.images"),
         ("observer,image,x,y\n", "no fixation"),

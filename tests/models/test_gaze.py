@@ -12,7 +12,7 @@ from saliency_torch.models.gaze_terms import Scene
 from saliency_torch.models.newton import minimise
 from saliency_torch.models.row_store import RowStore
 from saliency_torch.models.saccades import Saccades
-from saliency_torch.studies.gaze_scores import gain_and_nss
+from saliency_torch.studies.personalize.scores import gain_and_nss
 
 KNOTS = torch.tensor([1.0, 4, 9, 30])
 ROUGH = np.array([0.3, -0.2, 0.1, 0.5])

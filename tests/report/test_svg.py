@@ -10,8 +10,8 @@ from scipy.cluster import hierarchy
 
 from saliency_torch.report import svg
 from saliency_torch.report.heatmaps import ColourScale, heatmap
-from saliency_torch.report.observers import dendrogram
-from saliency_torch.report.personalize import _profile
+from saliency_torch.studies.observers.report import dendrogram
+from saliency_torch.studies.personalize.report import _profile
 
 
 def content(uri):

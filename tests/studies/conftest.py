@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -12,6 +10,6 @@ def scramble():
         fixations, rng = dataset.fixations.copy(), np.random.default_rng(0)
         rows = images[fixations.image]
         fixations.loc[rows, ["x", "y"]] = rng.uniform(0, 1, (rows.sum(), 2)) * dataset.stimuli[0].size[::-1]
-        return dataclasses.replace(dataset, fixations=fixations)
+        return dataset.replace(fixations=fixations)
 
     return scrambled

@@ -1,4 +1,3 @@
-import dataclasses
 import sys
 
 import numpy as np
@@ -10,10 +9,10 @@ from PIL import Image
 import saliency_torch as st
 from saliency_torch.data import MapFolder, Workspace, load_osie, read_image, simulate
 from saliency_torch.layers.deep import fingerprints
-from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.evaluate import evaluate
-from saliency_torch.studies.held_out import HeldOutDeep
 from saliency_torch.studies.observers import study_observers
+from saliency_torch.studies.scoring.baselines import Baselines
+from saliency_torch.studies.scoring.held_out import HeldOutDeep
 from saliency_torch.studies.train import train
 
 
@@ -29,7 +28,7 @@ def results(small, workspace):
 
 def test_scores_hold_every_model_trial_and_metric(small, results):
     scores = results.scores
-    assert list(scores) == ["model", "observer", "image", "metric", "value", "fixations"]
+    assert list(scores) == ["model", "observer", "image", "metric", "value", "fixations", "trial"]
     assert scores.groupby("model").size().to_dict() == dict.fromkeys(("gbvs", "center", "human"), 8 * (5 * 4 + 3))
     assert set(scores.observer[scores.metric.isin(["cc", "sim", "kl"])]) == {"all"}
     assert scores.query("model == 'center' and metric == 'ig'").value.abs().max() < 1e-5
@@ -77,7 +76,7 @@ def test_baselines_for_a_fold_ignore_its_fixations(small, workspace, scramble):
 
 
 def test_one_observer_has_no_human_baseline_and_one_image_is_refused(small, workspace):
-    alone = dataclasses.replace(small, fixations=small.fixations.query("observer == '1'"))
+    alone = small.replace(fixations=small.fixations.query("observer == '1'"))
     assert set(evaluate(alone, st.GBVS(), workspace).scores.model) == {"gbvs", "center"}
     with pytest.raises(ValueError, match="2 or more images"):
         evaluate(simulate(images=1, workspace=workspace), st.GBVS(), workspace)

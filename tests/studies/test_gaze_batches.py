@@ -10,8 +10,10 @@ from saliency_torch.data import Workspace, load_files
 from saliency_torch.models import SampledFit
 from saliency_torch.ops import pieces
 from saliency_torch.runtime.images import Stimulus
-from saliency_torch.studies import gaze_batches, observers, personalize
-from saliency_torch.studies.gaze_batches import SaccadeTable
+from saliency_torch.studies.observers import study as observers
+from saliency_torch.studies.personalize import study as personalize
+from saliency_torch.studies.scoring import saccade_batches as gaze_batches
+from saliency_torch.studies.scoring.saccade_batches import SaccadeTable
 
 SIZES = [(30, 40), (40, 30), (32, 32)] * 4
 LAYERS = [torch.nn.Identity(), torch.nn.AvgPool2d(2)]

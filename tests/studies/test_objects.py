@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import numpy as np
@@ -57,7 +56,7 @@ def test_every_model_rule_and_object_is_there(small, on_cpu):
 
 def test_proto_objects_stand_in_and_the_deep_map_can_join(small, workspace, tiny_backbone):
     deep = st.DeepSaliency(tiny_backbone, None, 48)
-    results = study_objects(dataclasses.replace(small, outlines={}), st.GBVS(), workspace, folds=2, deep=deep)
+    results = study_objects(small.replace(outlines={}), st.GBVS(), workspace, folds=2, deep=deep)
     assert "proto-objects stand in" in results.report.notices[-1]
     assert set(results.tables["objects"].label) == {"proto-object"}
 
@@ -87,7 +86,7 @@ def test_each_image_is_decoded_once(small, workspace, monkeypatch):
 
 
 def test_an_image_without_outlines_scores_chance(small, workspace):
-    some = dataclasses.replace(small, outlines=dict(list(small.outlines.items())[1:]))
+    some = small.replace(outlines=dict(list(small.outlines.items())[1:]))
     scores = study_objects(some, workspace=workspace, folds=2).scores
     assert set(scores.query("image == 'scene_001.png' and model == 'liu'").value) == {0.5}
 

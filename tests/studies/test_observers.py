@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +5,12 @@ import torch
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
-from saliency_torch.data.simulated import planted_weights
+from saliency_torch.data.simulated.scanpaths import planted_weights
 from saliency_torch.models import SampledFit, SVMFit, row_store
 from saliency_torch.ops import pieces
-from saliency_torch.studies import observers
-from saliency_torch.studies.observer_fits import generic_rows, trials_of
+from saliency_torch.studies.observers import study as observers
 from saliency_torch.studies.observers import study_observers
+from saliency_torch.studies.observers.fit import generic_rows, trials_of
 
 
 @pytest.fixture
@@ -22,7 +20,7 @@ def _no_figures(monkeypatch):
 
 def test_planted_differences_are_found_and_weights_recovered(workspace):
     dataset = simulate(images=24, people=8, fixations=150, workspace=workspace)
-    dataset.groups = {name: str(i % 4) for i, name in enumerate(dataset.observers)}
+    dataset = dataset.replace(side_tables={"observers": dataset.table("observers").assign(group=[0, 1, 2, 3] * 2)})
     results = study_observers(dataset, workspace=workspace)
     p = results.tests.set_index("comparison").p
     assert (
@@ -62,7 +60,7 @@ def test_nothing_from_a_test_image_reaches_training(simulated, workspace, scramb
 @pytest.mark.parametrize("piece_bytes", [2**20, 2**30], ids=["small pieces on disk", "large batches"])
 @pytest.mark.parametrize("fit", [None, SampledFit()], ids=["exact", "sampled"])
 def test_batches_and_storage_change_no_score(simulated, workspace, monkeypatch, fit, piece_bytes):
-    uneven = dataclasses.replace(simulated, fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
+    uneven = simulated.replace(fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
     expected = study_observers(uneven, fit, workspace, subsets=2).scores
     monkeypatch.setattr(row_store, "MEMORY_BYTES", 0)
     monkeypatch.setattr(pieces, "CPU_PIECE_BYTES", piece_bytes)
@@ -100,8 +98,8 @@ def test_any_layers_and_any_number_of_rings(simulated, workspace):
 @pytest.mark.parametrize(("counts", "expected"), [([10] * 21, (10, 40)), ([10] * 3, (10, 10)), ([30, 10], (10, 10))])
 def test_the_generic_model_never_has_less_data(counts, expected):
     rows = pd.DataFrame(
-        [(who, i // 2) for who, count in enumerate(counts) for i in range(count)], columns=["who", "image"]
+        [(who, i // 2) for who, count in enumerate(counts) for i in range(count)], columns=["observer_index", "image"]
     )
-    own, generic = generic_rows(rows.who.to_numpy() == 0, trials_of(rows), 0.2, np.random.default_rng(0))
+    own, generic = generic_rows(rows.observer_index.to_numpy() == 0, trials_of(rows), 0.2, np.random.default_rng(0))
     assert (len(own), len(generic)) == expected
-    assert (set(rows.who[own]), 0 in set(rows.who[generic])) == ({0}, False)
+    assert (set(rows.observer_index[own]), 0 in set(rows.observer_index[generic])) == ({0}, False)

@@ -1,4 +1,3 @@
-import dataclasses
 from collections import Counter
 
 import numpy as np
@@ -11,9 +10,9 @@ from saliency_torch.data import Workspace, simulate
 from saliency_torch.models import GazeModel, row_store
 from saliency_torch.models.gaze_choices import Choices
 from saliency_torch.ops import pieces
-from saliency_torch.studies import gaze_population, gaze_scores
-from saliency_torch.studies import personalize as study
-from saliency_torch.studies.personalize import personalize
+from saliency_torch.studies.personalize import personalize, study
+from saliency_torch.studies.personalize import population as gaze_population
+from saliency_torch.studies.personalize import scores as gaze_scores
 from saliency_torch.studies.results import means_by
 
 
@@ -66,7 +65,7 @@ def test_one_observer_is_refused(workspace):
 
 @pytest.mark.parametrize("piece_bytes", [2**17, 2**30], ids=["small pieces on disk", "large batches"])
 def test_batches_and_storage_change_no_score(simulated, quick, monkeypatch, piece_bytes):
-    uneven = dataclasses.replace(simulated, fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
+    uneven = simulated.replace(fixations=simulated.fixations.query("image != 3 and x > 2 * image"))
     expected = quick(uneven).scores
     monkeypatch.setattr(row_store, "MEMORY_BYTES", 0)
     monkeypatch.setattr(pieces, "CPU_PIECE_BYTES", piece_bytes)

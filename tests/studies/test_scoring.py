@@ -1,7 +1,5 @@
 """`evaluate`'s batches and lattices against a plain computation: one full-size map at a time, in NumPy."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +12,11 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.models import human
 from saliency_torch.ops import pieces
 from saliency_torch.runtime.images import Stimulus
-from saliency_torch.studies import scoring
-from saliency_torch.studies.baselines import Baselines
 from saliency_torch.studies.evaluate import evaluate
-from saliency_torch.studies.held_out import HeldOutMaps
 from saliency_torch.studies.maps import write_maps
+from saliency_torch.studies.scoring import model_scores as scoring
+from saliency_torch.studies.scoring.baselines import Baselines
+from saliency_torch.studies.scoring.held_out import HeldOutMaps
 
 FOLDS, SEED = 2, 3
 DEGREE_PX = 12.0
@@ -115,7 +113,7 @@ def plain_scores(dataset, pool):
     scores = {}
     for image, rows in dataset.scored.groupby("image"):
         stimulus, fold, center = dataset.stimuli[image], baselines.folds[image], center_of(baselines, image)
-        negatives = pool[pool.image != image][["u", "v"]].to_numpy() * stimulus.size[::-1]
+        negatives = pool[pool.image != image][["unit_x", "unit_y"]].to_numpy() * stimulus.size[::-1]
         degree_px = DEGREE_PX / stimulus.zoom
         red = stimulus.source[..., 0] / 255
         maps = {"red": (red, calibrated(red, calibrations[fold].weights.numpy(), center)), "center": (center, center)}
@@ -124,13 +122,13 @@ def plain_scores(dataset, pool):
             for observer, own in rows.groupby("observer"):
                 scores[model, observer, stimulus.name] = at_fixations(*pair, center, points_in(own), negatives)
 
-        observers = np.unique(rows.who)
+        observers = np.unique(rows.observer_index)
         if len(observers) < 2:
             continue
         for observer, own in rows.groupby("observer"):
             density = human_density(rows.drop(own.index), baselines.humans[fold], center)
             scores["human", observer, stimulus.name] = at_fixations(density, density, center, points_in(own), negatives)
-        in_first = rows.who.isin(observers[torch.randperm(len(observers), generator=halving).numpy()[::2]])
+        in_first = rows.observer_index.isin(observers[torch.randperm(len(observers), generator=halving).numpy()[::2]])
         halves = []
         for predictors in (in_first, ~in_first):
             density = human_density(rows[predictors], baselines.humans[fold], center)
@@ -166,7 +164,7 @@ def test_fixations_that_pile_up_on_one_pixel_tie_in_the_human_baseline(dataset, 
     fixations = dataset.fixations.copy()
     first = fixations.groupby(["image", "observer"]).head(3)
     fixations.loc[first.index, ["y", "x"]] = np.array(SIZES)[first.image] / 2
-    crowded = dataclasses.replace(dataset, fixations=fixations)
+    crowded = dataset.replace(fixations=fixations)
     scores = evaluate(crowded, Red(), workspace, SEED, FOLDS).scores
     errors = scores.set_index(["model", "observer", "image", "metric"]).value
     errors -= plain_scores(crowded, crowded.scored).rename_axis(errors.index.names)

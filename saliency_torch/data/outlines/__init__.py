@@ -1,0 +1,1 @@
+"""Labelling tools' files to outlines, one file a format."""

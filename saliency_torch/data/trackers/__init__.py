@@ -1,0 +1,1 @@
+"""Trackers' exports to fixations, one file a format."""

@@ -1,0 +1,5 @@
+"""How well does a model predict fixations, beside a centre bias and the other observers?"""
+
+from saliency_torch.studies.evaluate.study import evaluate
+
+__all__ = ["evaluate"]

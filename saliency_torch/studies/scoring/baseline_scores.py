@@ -1,0 +1,103 @@
+"""The scores of `center` and `human`. Their maps are smooth, so a lattice of samples stands for the pixels."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from saliency_torch.metrics.inputs import standardise
+from saliency_torch.models.human import read_center
+from saliency_torch.ops.sorting import argsort
+from saliency_torch.studies.scoring.baselines import Baselines, HumanTrials, ImageBatch
+from saliency_torch.studies.scoring.model_scores import (
+    FIXATION_METRICS,
+    MAP_METRICS,
+    BatchScores,
+    Negatives,
+    Scores,
+    collect,
+    score_fixations,
+    score_maps,
+)
+
+BASELINES = ("center", "human")
+
+
+def _areas_under_roc(samples: Tensor, values: Tensor, negative_counts: Tensor) -> tuple[Tensor, Tensor]:
+    """The AUC and shuffled AUC of values `(T, K)`, among samples `(T, S)` that each stand for some negatives."""
+    order = argsort(samples)
+    ordered = samples.gather(1, order)
+    below = torch.searchsorted(ordered, values)
+    up_to = torch.searchsorted(ordered, values, right=True)
+    auc = (below + up_to) / (2 * samples.shape[1])
+
+    negatives_before = F.pad(negative_counts.gather(1, order).cumsum(1), (1, 0))
+    sauc = (negatives_before.gather(1, below) + negatives_before.gather(1, up_to)) / (2 * negatives_before[:, -1:])
+    return auc, sauc
+
+
+def _score_trials(predicted: HumanTrials, negative_counts: Tensor, center: Tensor) -> Tensor:
+    """`FIXATION_METRICS` `(T, K, 4)` of the other observers' densities."""
+    trials, samples, values = predicted
+    _, scale = standardise(samples)
+    nss = (values - samples.mean(1, keepdim=True)) * scale
+    auc, sauc = _areas_under_roc(samples, values, negative_counts.index_select(0, trials.images))
+    gain = (values / read_center(center, trials.fixations.points)).log2()
+    return torch.stack([nss, auc, sauc, gain], -1)
+
+
+def _score_center(baselines: Baselines, negatives: Negatives) -> Scores:
+    def score(batch: ImageBatch) -> BatchScores:
+        points, mask, _ = batch.fixations
+        lattice = baselines.lattice(batch.kind)
+        fixation_maps = lattice.gaussians(points, batch.kind.degree_px, mask)
+        center = lattice.sample(batch.center).expand_as(fixation_maps)
+        by_fixation = score_fixations(batch, batch.center, batch.center, negatives)
+        return BatchScores(batch, by_fixation, score_maps(center, center, fixation_maps))
+
+    batches = baselines.lattice_batches(range(len(baselines.folds)), "center")
+    return collect(baselines, baselines.workspace.map(score, batches))
+
+
+def _score_human(baselines: Baselines, negatives: Negatives) -> Scores:
+    in_first_half = baselines.fixations.split_observers(baselines.seed)
+
+    def score(batch: ImageBatch) -> BatchScores:
+        points, mask, rows = batch.fixations
+        maps = baselines.human_maps_of(batch)
+        negative_counts = negatives.counts(batch, maps.lattice)
+
+        # Each image's row ends in a spare place, which takes the trials' padding.
+        by_fixation = points.new_zeros(len(points), points.shape[1] + 1, len(FIXATION_METRICS))
+        for predicted in baselines.predict_trials(batch, maps):
+            images, own = predicted.trials
+            places = torch.where(own.mask, own.rows - rows[images, :1], -1)
+            by_fixation[images[:, None], places] = _score_trials(predicted, negative_counts, batch.center)
+
+        # Each half of the observers predicts the other half's fixation map.
+        first = mask & in_first_half[rows]
+        second = mask & ~first
+        halves = []
+        for predictors, predicted_half in ((first, second), (second, first)):
+            density = maps.predicted_by(predictors)
+            fixation_maps = maps.lattice.gaussians(points, batch.kind.degree_px, predicted_half)
+            halves.append(score_maps(density, density, fixation_maps))
+        return BatchScores(batch, by_fixation[:, :-1], (halves[0] + halves[1]) / 2)
+
+    batches = baselines.lattice_batches(baselines.with_human, "human")
+    return collect(baselines, baselines.workspace.map(score, batches))
+
+
+def score_baselines(baselines: Baselines, negatives: Negatives) -> dict[str, Scores]:
+    """The scores of `center` and `human`. They do not depend on the model, so a sweep shares them through the cache."""
+
+    def compute() -> np.ndarray:
+        both = _score_center(baselines, negatives), _score_human(baselines, negatives)
+        return np.stack([np.concatenate(scores, axis=None) for scores in both])
+
+    key = "baselines", baselines.dataset.digest, baselines.folds, baselines.seed
+    scores = {}
+    for name, flat in zip(BASELINES, baselines.workspace.remember(key, compute), strict=True):
+        by_fixation, by_image = np.split(flat, [len(FIXATION_METRICS) * len(baselines.fixations.points)])
+        scores[name] = Scores(by_fixation.reshape(-1, len(FIXATION_METRICS)), by_image.reshape(-1, len(MAP_METRICS)))
+    return scores

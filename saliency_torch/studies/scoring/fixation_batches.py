@@ -1,0 +1,130 @@
+"""A data set's scored fixations on the device, as padded batches of images or of trials."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saliency_torch.data.dataset import Dataset
+from saliency_torch.runtime import devices
+from saliency_torch.studies.results import column_of, points_of
+
+
+class Fixations(NamedTuple):
+    """The fixations of some images or trials, padded to one length.
+
+    Attributes:
+        points: `(B, K, 2)` in pixels. The padding comes last, and repeats a real point.
+        mask: `(B, K)`, false for the padding.
+        rows: `(B, K)`, each point's row in `dataset.scored`.
+    """
+
+    points: Tensor
+    mask: Tensor
+    rows: Tensor
+
+
+class Trials(NamedTuple):
+    """Some trials of a batch of images.
+
+    Attributes:
+        images: `(T,)`, each trial's image as a position in the batch.
+        fixations: `(T, K)`.
+    """
+
+    images: Tensor
+    fixations: Fixations
+
+
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
+    """An array on the device, without waiting for the work that is queued there."""
+    return devices.upload([array], device)[0]
+
+
+def put_by_row(table: Tensor, fixations: Fixations, values: Tensor) -> None:
+    """Write `(B, K, ...)` values into their rows of a table that ends in a spare row, which takes the padding."""
+    table[torch.where(fixations.mask, fixations.rows, len(table) - 1)] = values
+
+
+class FixationBatches:
+    """Who looked where in each image. Batches are laid out on the host, so that making one never waits for a GPU.
+
+    Attributes:
+        points, unit_points: `(N, 2)` for the rows of `dataset.scored`, in pixels and as shares of the image's sides.
+        images, observers: `(N,)`, as positions in `dataset.stimuli` and `dataset.observers`.
+        fixation_counts, observer_counts: how many each image has.
+        longest_trial: the most fixations that an observer has on an image.
+    """
+
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        rows = dataset.scored
+        self.device = device
+        self.points = points_of(rows, device)
+        self.unit_points = points_of(rows, device, ("unit_x", "unit_y"))
+        self.images = column_of(rows, "image", device)
+        self.observers = column_of(rows, "observer_index", device)
+
+        images = rows.image.to_numpy()
+        self.fixation_counts = np.bincount(images, minlength=len(dataset.stimuli))
+        self._first_row = _starts(self.fixation_counts)
+
+        # Trials are numbered by image, and then by observer.
+        keys = images * len(dataset.observers) + rows.observer_index.to_numpy()
+        trials, self._trial_of_row, self._trial_lengths = np.unique(keys, return_inverse=True, return_counts=True)
+        self._rows_by_trial = np.argsort(keys, kind="stable")
+        self._trial_starts = _starts(self._trial_lengths)
+        self.longest_trial = int(self._trial_lengths.max())
+        self.observer_counts = np.bincount(trials // len(dataset.observers), minlength=len(dataset.stimuli))
+        self._first_trial = _starts(self.observer_counts)
+
+    def rows_of(self, images: Sequence[int] | np.ndarray) -> Tensor:
+        """The rows of `dataset.scored` that belong to these images, one image after another."""
+        chosen = np.asarray(images)
+        counts = self.fixation_counts[chosen]
+        shifts = self._first_row[chosen] - _starts(counts)
+        return upload(np.arange(counts.sum()) + shifts.repeat(counts), self.device)
+
+    def of_images(self, images: Sequence[int] | np.ndarray) -> Fixations:
+        """A row for each image, with all of its fixations in the order of `dataset.scored`."""
+        chosen = np.asarray(images)
+        rows, mask = _padded_ranges(self._first_row[chosen], self.fixation_counts[chosen])
+        return self._fixations(rows, mask)
+
+    def of_trials(self, images: Sequence[int] | np.ndarray, at_most: int) -> Iterator[Trials]:
+        """The trials of these images, `at_most` at a time. Trials of like length go together, to spare padding."""
+        chosen = np.asarray(images)
+        trials, is_trial = _padded_ranges(self._first_trial[chosen], self.observer_counts[chosen])
+        positions, _ = is_trial.nonzero()
+        trials = trials[is_trial]
+        by_length = self._trial_lengths[trials].argsort(kind="stable")
+        for start in range(0, len(trials), at_most):
+            piece = by_length[start : start + at_most]
+            index, mask = _padded_ranges(self._trial_starts[trials[piece]], self._trial_lengths[trials[piece]])
+            yield Trials(upload(positions[piece], self.device), self._fixations(self._rows_by_trial[index], mask))
+
+    def split_observers(self, seed: int) -> Tensor:
+        """A mask `(N,)` of the rows that a random half of their image's observers made."""
+        generator = torch.Generator().manual_seed(seed)
+        is_chosen = np.zeros(len(self._trial_lengths), bool)
+        for first, count in zip(self._first_trial.tolist(), self.observer_counts.tolist(), strict=True):
+            shuffled = torch.randperm(count, generator=generator).numpy()
+            is_chosen[first + shuffled[::2]] = True
+        return upload(is_chosen[self._trial_of_row], self.device)
+
+    def _fixations(self, rows: np.ndarray, mask: np.ndarray) -> Fixations:
+        on_device = upload(rows, self.device)
+        return Fixations(self.points[on_device], upload(mask, self.device), on_device)
+
+
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    """Where each of some consecutive ranges starts."""
+    return lengths.cumsum() - lengths
+
+
+def _padded_ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row of indices for each range, padded with its first, and their mask."""
+    steps = np.arange(lengths.max())
+    mask = steps < lengths[:, None]
+    return starts[:, None] + steps * mask, mask
