@@ -8,7 +8,7 @@ from statsmodels.multivariate.manova import MANOVA
 from statsmodels.stats.multitest import multipletests
 
 from saliency_torch.stats.multivariate import TooFewRows, group_difference, manova
-from saliency_torch.stats.paired import t_test, tabulate, wilcoxon
+from saliency_torch.stats.paired import TestResult, holm, t_test, tabulate, wilcoxon
 
 
 def test_manova_on_fishers_iris():
@@ -55,7 +55,7 @@ def test_paired_tests_equal_scipys():
         scipy.stats.wilcoxon(a, b, alternative="greater").pvalue,
         scipy.stats.wilcoxon(a[1:], b[1:], method="exact").pvalue,
     ]
-    table = tabulate([row | {"family": "all"} for row in rows])
+    table = tabulate(rows)
     np.testing.assert_allclose(table.p, [expected.pvalue, *exact])
     np.testing.assert_allclose(table.statistic[0], expected.statistic)
     np.testing.assert_allclose(table.effect_size[0], pingouin.compute_effsize(a, b, paired=True))
@@ -66,20 +66,25 @@ def test_paired_tests_equal_scipys():
 def test_holms_correction_equals_statsmodels_within_each_family():
     rng = np.random.default_rng(0)
     p, families = rng.uniform(size=40).round(2) ** 4, rng.choice(["a", "b"], 40)
-    table = tabulate([{"family": family, "p": value} for family, value in zip(families, p, strict=True)] + [{}])
+    tests = [TestResult(family=families[i], test="t", comparison="", n=9, p=p[i]) for i in range(40)]
+    tests.append(TestResult(family="a", test="untested", comparison="", n=1, extra={"d": 3}))
+    table = tabulate(tests)
+    assert table.d.dropna().to_dict() == {40: 3}
+    corrected = holm(dict(enumerate(tests)))
+    np.testing.assert_array_equal([test.p_corrected for test in corrected.values()], table.p_corrected)
     for family in "ab":
         expected = multipletests(p[families == family], method="holm")[1]
-        np.testing.assert_allclose(table.p_corrected[table.family == family], expected)
+        np.testing.assert_allclose(table.p_corrected[table.family == family].dropna(), expected)
 
 
 def test_a_difference_that_never_varies_is_certain():
     a = pd.Series([1.0, 2, 4], name="a")
     row = t_test(a, a + 1)
-    assert (row["statistic"], row["p"], row["ci_low"], row["ci_high"]) == (-np.inf, 0, -1, -1)
+    assert (row.statistic, row.p, row.ci_low, row.ci_high) == (-np.inf, 0, -1, -1)
 
 
 @pytest.mark.parametrize("test", [t_test, wilcoxon])
 def test_identical_and_too_few_pairs(test):
     a = pd.Series([1.0, 2, 4], name="a")
-    assert test(a, a)["p"] == 1
-    assert "p" not in test(a[:2], 2 * a)
+    assert test(a, a).p == 1
+    assert np.isnan(test(a[:2], 2 * a).p)
