@@ -30,12 +30,14 @@ class Screen:
     size: Sequence[float] | None = None
     scale: float | str = 1.0
     offset: Sequence[float] | None = None
-    origin: int = 0
+    origin: int | str | None = None
+    y_up: bool | None = None
+    units: str | None = None
 
     def __post_init__(self) -> None:
         require(_is_pair(self.size, 0), "data.screen.size as [width,height]", self.size)
         require(_is_pair(self.offset, -np.inf), "data.screen.offset as [x,y]", self.offset)
-        require(self.origin in (0, 1), "data.screen.origin to be 0 or 1", self.origin)
+        require(self.origin in (None, 0, 1, "center"), "`Screen(origin=...)` to be 0, 1 or center", self.origin)
         if self.scale in ("fit", "stretch"):
             require(self.size is not None, f"data.screen.size with scale={self.scale}", self.size)
         else:
@@ -53,7 +55,7 @@ class Screen:
         """Convert `(N, 2)` points, each on an image whose width and height are in `extents`."""
         zoom = self.zoom(extents)
         centred = 0 if self.size is None else (np.array(self.size) - extents * zoom) / 2
-        return (points - self.origin / 2 - (centred if self.offset is None else np.array(self.offset))) / zoom
+        return (points - (self.origin == 1) / 2 - (centred if self.offset is None else np.array(self.offset))) / zoom
 
 
 def misfit(unit_points: np.ndarray) -> str | None:

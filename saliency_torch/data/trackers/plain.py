@@ -1,0 +1,55 @@
+"""A lab's own table, of fixations or of gaze samples. Every other table falls back on these headings."""
+
+from saliency_torch.data.trackers.format import Layout, TableFormat
+from saliency_torch.data.trackers.recording import Rows
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+def _coordinate(axis: str) -> tuple[str, ...]:
+    """The headings of a fixation's x or y."""
+    names = "#, fix #, fixation #, # position, pos #, position #, # pos, # fix, # coordinate, # coord, loc #"
+    return _names(names.replace("#", axis))
+
+
+HEADINGS: Layout = {
+    "observer": _names(
+        """observer, participant, participant name, subject, observer id, participant id, subject id, subj,
+        recording session label, respondent name, respondent, respondent id, subject number, subject nr, subject no,
+        subject name, subject code, participant number, participant nr, participant no, participant code, subj id,
+        observer name, observer number, worker id"""
+    ),
+    "image": _names(
+        """image, stimulus, image name, stimulus name, image file, img, picture, filename, image id, stimulus id,
+        stimulus label, stim file, media name"""
+    ),
+    "x": _coordinate("x"),
+    "y": _coordinate("y"),
+    "order": _names(
+        """fixation number, fixation index, fix index, fix number, fixation order, fixation no, fixation nr, fix no,
+        fix nr, fix num, fixation num, order"""
+    ),
+    "onset": _names("onset, start, start time, fixation start, fix start, fixation onset, time, timestamp, t"),
+    "end": _names("end time, fixation end, fix end"),
+    "duration": _names("fixation duration, fix duration, fix dur, duration, dur, fix d"),
+    "appeared": _names("stimulus onset, image onset"),
+    "trial": _names("trial, trial index, trial id, trial number, trial no, trial nr"),
+    "eye": _names("eye"),
+    "event": _names("event type"),
+}
+
+FIXATIONS = TableFormat(
+    name="a plain table",
+    signatures=[[heading] for heading in HEADINGS["x"]],
+    columns={},
+    kind=Rows.UNKNOWN,
+)
+
+GAZE = TableFormat(
+    name="a plain table",
+    signatures=[["gaze x"], ["average gaze x"], ["pixel x"]],
+    columns={"x": ("gaze x", "average gaze x", "pixel x"), "y": ("gaze y", "average gaze y", "pixel y")},
+    kind=Rows.UNKNOWN,
+)
