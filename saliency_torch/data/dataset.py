@@ -285,6 +285,11 @@ class Dataset:
         bounds = rows.image.to_numpy().searchsorted(np.arange(len(self._stimuli) + 1)).tolist()
         return list(map(slice, bounds, bounds[1:]))
 
+    @property
+    def pictures(self) -> np.ndarray:
+        """A number for each image, from 0, that the copies of one picture share whatever their format or size."""
+        return self._pictures.copy()
+
     @functools.cached_property
     def _pictures(self) -> np.ndarray:
         return picture_numbers(self._stimuli)
