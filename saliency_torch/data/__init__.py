@@ -6,7 +6,7 @@ from saliency_torch.data.map_folder import MapFolder
 from saliency_torch.data.published.clarke import load_clarke
 from saliency_torch.data.published.osie import load_osie
 from saliency_torch.data.screen import Screen
-from saliency_torch.data.simulated.scanpaths import simulate
+from saliency_torch.data.simulated.experiment import simulate
 from saliency_torch.runtime.images import Stimulus, read_image
 from saliency_torch.runtime.workspace import Workspace
 

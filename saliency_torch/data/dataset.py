@@ -43,7 +43,7 @@ class Dataset:
             It may have the other columns of `Dataset.fixations`, and any of your own.
         pixels_per_degree: on the screen, if known.
         outlines: the objects of each image that has any, by the image's name.
-        side_tables: own columns of the `stimuli`, `observers` or `trials`, each as `table` gives that level.
+        side_tables: own columns of the `stimuli`, `observers` or `trials`, each with the ids of its level.
         simulated: whether reports must say that the data is not real.
         log: what was left out or decided on the way here.
 
@@ -153,6 +153,11 @@ class Dataset:
             return {}
         groups = observers.set_index("observer").group.dropna()
         return groups.convert_dtypes().astype(str).to_dict()
+
+    @property
+    def side_tables(self) -> dict[str, pd.DataFrame]:
+        """The ids and own columns of the `stimuli`, `observers` and `trials`."""
+        return {level: table.copy(deep=False) for level, table in self._side_tables.items()}
 
     @property
     def simulated(self) -> bool:

@@ -153,5 +153,5 @@ def test_titta(real_data, tmp_path):
 def test_groups(images, table):
     groups = pd.DataFrame({"Participant": ["007", "7", "NA"], "Group": ["young", "old", "Old"]})
     assert load_files(images, table, observers=groups).groups == {"007": "young", "7": "old", "NA": "old"}
-    with pytest.raises(ValueError, match="no group for '007'"):
+    with pytest.raises(ValueError, match="no row for 'observer 007'"):
         load_files(images, table, observers=groups[1:])
