@@ -5,13 +5,35 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 MAX_PIXELS = 80_000_000
+
+_WHITE_IS_ZERO = 0
+"""The photometric interpretation of a TIFF whose higher values are darker."""
 
 
 class UnreadableImage(ValueError):
     """A file that is named like an image but cannot be used as one."""
+
+
+def has_deep_values(image: Image.Image) -> bool:
+    """Whether the image is grey with more than 8 bits."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _full_scale(image: Image.Image) -> int:
+    """The highest value of an image that `has_deep_values`."""
+    return 1 if image.mode == "F" else 65535
+
+
+def _with_black_at_zero(image: Image.Image) -> Image.Image:
+    """Pillow does this for TIFFs of up to 8 bits, and leaves deeper ones as they are stored."""
+    if image.format != "TIFF" or not has_deep_values(image):
+        return image
+    if image.getexif().get(ExifTags.Base.PhotometricInterpretation) != _WHITE_IS_ZERO:
+        return image
+    return Image.fromarray(_full_scale(image) - np.asarray(image))
 
 
 def open_image(source: Path | BinaryIO, name: object = None) -> Image.Image:
@@ -23,7 +45,7 @@ def open_image(source: Path | BinaryIO, name: object = None) -> Image.Image:
                 raise Image.DecompressionBombError
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            return image
+            return _with_black_at_zero(image)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableImage(f"{name} has more than the limit of {MAX_PIXELS:,} pixels. Reduce it.") from error
     except Image.UnidentifiedImageError as error:
@@ -37,16 +59,11 @@ def unreadable(name: object, reason: object) -> UnreadableImage:
     return UnreadableImage(f"{name} is not a readable image ({reason}). Replace or remove it.")
 
 
-def has_deep_values(image: Image.Image) -> bool:
-    """Whether the image is grey with more than 8 bits."""
-    return image.mode.startswith(("I", "F"))
-
-
 def decode(content: bytes, name: object) -> np.ndarray:
     """A file's pixels `(H, W, 3)`: uint8, or float32 in 0–1 for deeper grey images."""
     image = open_image(io.BytesIO(content), name)
     if has_deep_values(image):
-        grey = np.asarray(image).astype(np.float32) / (1 if image.mode == "F" else 65535)
+        grey = np.asarray(image).astype(np.float32) / _full_scale(image)
         if not (grey.min() >= 0 and grey.max() <= 1):
             raise UnreadableImage(f"{name} has values beyond 16 bits or 0–1. Save it with 8 or 16 bits.")
         return np.repeat(grey[..., None], 3, 2)

@@ -12,7 +12,9 @@ from PIL import ExifTags, Image
 from saliency_torch.ops.resample import Size
 from saliency_torch.runtime.decoding import MAX_PIXELS, decode, has_deep_values
 
-_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_START = b"\xff\xd8"
+_JPEG_SCAN = b"\xff\xda"
+_JPEG_END = b"\xff\xd9"
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 """Ends a scan's compressed data, within which 0xff is followed only by zero or a restart marker."""
 
@@ -38,8 +40,11 @@ def _without_scans(content: bytes) -> bytes:
     A decoder passes over any fault in that data, and stops only at a bad marker or table or at the end of
     the file. So the whole file decodes if this does.
     """
-    segments, start = [_JPEG_START], len(_JPEG_START)
-    while (marker := content[start : start + 2]) != _JPEG_END:
+    segments = [_JPEG_START]
+    start = len(_JPEG_START)
+    while not content.startswith(_JPEG_END, start):
+        # A segment is a marker of two bytes, its length in two more, and its content.
+        marker = content[start : start + 2]
         if not _JPEG_MARKER.match(marker):
             raise ValueError("expected a marker")
         end = start + 2 + int.from_bytes(content[start + 2 : start + 4])
@@ -62,8 +67,13 @@ def _jpeg_header(skeleton: bytes) -> Header:
     with Image.open(io.BytesIO(skeleton), formats=["JPEG"]) as image:
         _check_size(image)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        size = image.size if orientation in _QUARTER_TURNS else (image.height, image.width)
-        header = Header(size, np.dtype(np.uint8), plain_jpeg=image.mode == "RGB" and orientation == 1)
+        size = (image.height, image.width)
+        if orientation in _QUARTER_TURNS:
+            size = (image.width, image.height)
+        is_plain = image.mode == "RGB" and orientation == 1
+        header = Header(size, np.dtype(np.uint8), is_plain)
+
+        # Decoding at the smallest scale is enough to find a bad table.
         image.draft("L", (1, 1))
         image.load()
     return header
@@ -72,7 +82,8 @@ def _jpeg_header(skeleton: bytes) -> Header:
 def _png_header(content: bytes) -> Header:
     with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
         _check_size(image)
-        header = Header((image.height, image.width), np.dtype(np.float32 if has_deep_values(image) else np.uint8))
+        dtype = np.float32 if has_deep_values(image) else np.uint8
+        header = Header((image.height, image.width), np.dtype(dtype))
         image.verify()  # Every chunk has a checksum.
     return header
 

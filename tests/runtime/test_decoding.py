@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 import skimage.data
+import tifffile
 import torch
 from PIL import Image, ImageOps
 
@@ -64,6 +65,19 @@ def test_common_files_take_the_short_ways(name, tmp_path, monkeypatch):
         monkeypatch.setattr(decoding, "decode", None)
         stimulus.decode_into(stimulus.read(), pixels := np.zeros((71, 93, 4), np.uint8))
         np.testing.assert_array_equal(pixels[..., :3], Image.open(io.BytesIO(FILES[name])))
+
+
+@pytest.mark.parametrize("photometric", ["miniswhite", "minisblack"])
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">"}, {"compression": "zlib"}, {"extratags": [(274, 3, 1, 3)]}])
+@pytest.mark.parametrize(("dtype", "full"), [(bool, 1), (np.uint8, 255), (np.uint16, 65535), (np.float32, 1)])
+def test_a_grey_tiff_is_read_as_it_is_seen(tmp_path, dtype, full, options, photometric):
+    seen = np.array([[0, 1, 1], [0, 0, 1]]) if dtype is bool else np.array([[0, 0.2, 1], [0.6, 0.4, 0.8]])
+    stored = 1 - seen if photometric == "miniswhite" else seen
+    stored = np.round(stored * full, 3).astype(dtype)
+    if "extratags" in options:  # The orientation is a half turn.
+        stored = stored[::-1, ::-1]
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric=photometric, **options)
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif")[0, 0], seen, atol=1e-6)
 
 
 def damage(content, rng):
