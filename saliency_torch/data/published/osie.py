@@ -1,17 +1,12 @@
-"""OSIE (Xu, Jiang, Wang, Kankanhalli and Zhao, 2014), and data sets published in its layout."""
+"""OSIE (Xu, Jiang, Wang, Kankanhalli and Zhao, 2014)."""
 
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
 
-from saliency_torch.data.assemble import assemble
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.log import Log
-from saliency_torch.data.outlines.reader import read_outlines
-from saliency_torch.data.paths import find_images
 from saliency_torch.data.published.download import Archive
-from saliency_torch.data.screen import Screen
+from saliency_torch.data.published.osie_layout import find_data_folder, make_dataset, read_fixations
+from saliency_torch.data.side_table import TableSource
 from saliency_torch.data.side_tables import join_and_select
 from saliency_torch.storage import PathLike
 
@@ -32,62 +27,55 @@ _FIRST_BLOCK = {f"{number}.jpg" for number in range(1001, 1301)}
 _SECOND_BLOCK = {f"{number}.jpg" for number in range(1301, 1701)}
 
 
-def _read_trials(path: Path, log: Log) -> pd.DataFrame:
-    import scipy.io
-
-    try:
-        trials = [
-            (str(position + 1), str(entry.img), np.ravel(getattr(s, "fix_x", ())), np.ravel(getattr(s, "fix_y", ())))
-            for entry in np.ravel(scipy.io.loadmat(path, squeeze_me=True, struct_as_record=False)["fixations"])
-            for position, s in enumerate(np.ravel(entry.subjects))
-        ]
-        observers, images, xs, ys = zip(*trials, strict=True)
-        lengths = [len(x) for x in xs]
-        if lengths != [len(y) for y in ys]:
-            raise ValueError("fix_x and fix_y differ in length")
-        x, y = np.concatenate(xs).astype(float), np.concatenate(ys).astype(float)
-    except (
-        scipy.io.matlab.MatReadError,
-        OSError,
-        KeyError,
-        AttributeError,
-        TypeError,
-        ValueError,
-        NotImplementedError,
-    ) as error:
-        raise ValueError(f"{path} does not hold fixations{{i}}.subjects{{s}}.fix_x and .fix_y ({error}).") from error
-    log.drop("Empty trials", lengths.count(0))
-    first = np.concatenate([np.arange(n) for n in lengths]) == 0
-    names = {"observer": np.repeat(observers, lengths), "image": np.repeat(images, lengths)}
-    return pd.DataFrame({**names, "x": x, "y": y, "first": first, "follows": ~first})
+def _keep_blocks_apart(rows: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Give the first block's observers their own ids, if the images are OSIE's and from both blocks."""
+    in_first = rows.image.isin(_FIRST_BLOCK)
+    in_second = rows.image.isin(_SECOND_BLOCK)
+    is_osie = (in_first | in_second).all()
+    if not (is_osie and in_first.any() and in_second.any()):
+        return rows
+    log.note("Observers of images 1001–1300 (1a, 2a, ...) are kept apart from the rest (`pool_blocks`).")
+    return rows.assign(observer=rows.observer.mask(in_first, rows.observer + "a"))
 
 
 def load_osie(
     root: PathLike | None = None,
     outlines: PathLike | None = None,
-    observers: PathLike | None = None,
+    observers: TableSource | None = None,
     pixels_per_degree: float = 24.0,
     pool_blocks: bool = False,
     url: str | None = None,
+    *,
+    trials: TableSource | None = None,
+    stimuli: TableSource | None = None,
+    select: str | None = None,
 ) -> Dataset:
-    """Read `data/stimuli` and `data/eye/fixations.mat` below `root`, or download OSIE from `url` or GitHub.
+    """Read OSIE, free viewing of 700 photos by 15 observers, or other data in its layout.
 
     An observer is only a position in each image's list. In OSIE some positions change character
-    between images 1300 and 1301, so those of the first block get their own ids (`1a`, `2a`, ...)
-    unless `pool_blocks` is set.
+    between images 1300 and 1301, so those of the first block get their own ids (`1a`, `2a`, ...).
+
+    Args:
+        root: the folder that holds `data/stimuli` and `data/eye`. Left out, the data is downloaded once.
+        outlines: your own outlines of objects, as in `load_files`.
+        observers: a table of the observers' own columns, as in `load_files`.
+        pixels_per_degree: on the screen. Change it only for other data.
+        pool_blocks: take a position as one observer in both blocks.
+        url: a mirror of the archive.
+        trials: a table of the trials' own columns, as in `load_files`.
+        stimuli: likewise, of the images.
+        select: a condition, as in `Dataset.select`.
+
+    Returns:
+        Fixations with their durations, and no onsets.
+
+    Example:
+        >>> dataset = load_osie(select="duration >= 80")  # doctest: +SKIP
     """
-    folder = ARCHIVE.fetch(url) if root is None else Path(str(root)).expanduser()
-    path, log = folder / "data/eye/fixations.mat", Log()
-    if not path.is_file():
-        raise ValueError(f"{path} does not exist. Set data.root to the folder that holds data/eye and data/stimuli.")
-    rows = _read_trials(path, log)
-    names = set(rows.image)
-    if not pool_blocks and names <= _FIRST_BLOCK | _SECOND_BLOCK and names & _FIRST_BLOCK and names & _SECOND_BLOCK:
-        rows.loc[rows.image.isin(_FIRST_BLOCK), "observer"] += "a"
-        log.note("Observers of images 1001–1300 (1a, 2a, ...) are kept apart from the rest (data.pool_blocks).")
-    images = find_images(folder / "data/stimuli", "data.root")
-    stimuli, fixations = assemble(rows, images, Screen(origin=1), log, str(path), False, check_fit=False)
-    objects = {} if outlines is None else read_outlines(outlines, stimuli, log)
-    return join_and_select(
-        Dataset("OSIE", stimuli, fixations, pixels_per_degree, objects, log=log), observers=observers
-    )
+    log = Log()
+    folder = find_data_folder(ARCHIVE.locate(root, url), "data")
+    rows = read_fixations(folder, log)
+    if not pool_blocks:
+        rows = _keep_blocks_apart(rows, log)
+    dataset = make_dataset("OSIE", folder, rows, pixels_per_degree, outlines, log)
+    return join_and_select(dataset, trials, observers, stimuli, select)
