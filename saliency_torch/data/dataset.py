@@ -251,7 +251,7 @@ class Dataset:
         level = "stimuli" if self._fixations.empty else "fixations"
         table = self.table(level)
         recorded = table if self._unselected is None else self._unselected.table(level)
-        is_selected = Condition(condition, list(table.columns)).rows(table, lambda column: recorded[column])
+        is_selected = Condition(condition, list(table.columns)).rows(table, recorded)
 
         log = copy.deepcopy(self._log)
         log.note(f"Selected: {condition.strip()}")
