@@ -36,7 +36,7 @@ def require_choice(name: str, value: object, choices: tuple[object, ...]) -> Non
 
 
 def check_images(images: Tensor, channels: tuple[int, ...] | None = (3, 1)) -> None:
-    """Check the shape and dtype of a batch. Values are not read, so this never waits for the GPU."""
+    """Check the shape and dtype of a batch. `layers.values` checks what it holds."""
     if not isinstance(images, Tensor):
         raise ValueError(f"expected images as a torch.Tensor, got {type(images).__name__}")
     if images.ndim != 4 or 0 in images.shape or (channels and images.shape[1] not in channels):

@@ -85,10 +85,10 @@ class Backbone(Layer):
         """The network is frozen, and so always in evaluation mode."""
         return super().train(False)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self._run(self._tokens, images, bytes_each=64 * self.patches * self.channels)
+    def scratch_bytes(self, height: int, width: int) -> int:
+        return super().scratch_bytes(height, width) + 64 * self.patches * self.channels
 
-    def _tokens(self, images: Tensor) -> Tensor:
+    def compute(self, images: Tensor) -> Tensor:
         (height, width), config = size_of(images), self.network.config
         rows = min(max(1, round(math.sqrt(self.patches * height / width))), self.patches)
         columns = max(1, round(self.patches / rows))

@@ -11,26 +11,38 @@ from saliency_torch.layers.base import Layer
 from saliency_torch.ops.boxes import Radii, best_boxes, box_area
 from saliency_torch.ops.color import cell_histograms
 from saliency_torch.ops.constants import constant
-from saliency_torch.ops.maps import fit_size, resample_to_unit_range
+from saliency_torch.ops.maps import carry_nan, fit_size, resample_to_unit_range
 from saliency_torch.ops.precision import matmul
-from saliency_torch.ops.resample import Size, resizing, size_of
+from saliency_torch.ops.resample import Size, resize, resizing, size_of
 
 _CELL_PX = 6
+"""Each cell of the grid is sampled at up to this many pixels along a side."""
+
+
+def _surround_radius(radius: int) -> int:
+    """A surround √2 times as wide as its box leaves a ring of the box's area. It is at least one cell thick."""
+    return max(radius + 1, int((radius + 0.5) * math.sqrt(2)))
 
 
 def _radii(side: float, aspect: float) -> Radii:
-    down, across = int(side / math.sqrt(aspect) / 2), int(side * math.sqrt(aspect) / 2)
-    outer_down, outer_across = (max(r + 1, int((r + 0.5) * math.sqrt(2))) for r in (down, across))
-    return down, across, outer_down, outer_across
+    down = int(side / math.sqrt(aspect) / 2)
+    across = int(side * math.sqrt(aspect) / 2)
+    return down, across, _surround_radius(down), _surround_radius(across)
+
+
+def _cut_gaussians(cells: int, radii: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    offsets = np.subtract.outer(np.arange(cells), np.arange(cells))
+    is_in_box = abs(offsets) <= radii
+    return np.exp(-0.5 * offsets**2 / variances) * is_in_box
 
 
 @constant
-def _spreading(grid: Size, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, ...]:
+def _spreading(grid: Size, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The two factors, `(S, h, h)` and `(S, w, w)`, of the Gaussian with which a centre spreads over its box."""
-    radii = np.array(shapes).T[:2, :, None, None]
-    variance = box_area(*radii) / 3
-    offsets = (np.subtract.outer(np.arange(n), np.arange(n)) for n in grid)
-    return tuple(np.exp(-0.5 * d**2 / variance) * (abs(d) <= r) for d, r in zip(offsets, radii, strict=True))
+    rows, columns = grid
+    down, across, _, _ = np.array(shapes).T[:, :, None, None]
+    variances = box_area(down, across) / 3
+    return _cut_gaussians(rows, down, variances), _cut_gaussians(columns, across, variances)
 
 
 class CenterSurroundHistogram(Layer):
@@ -48,12 +60,17 @@ class CenterSurroundHistogram(Layer):
         bins: histogram bins along each of red, green and blue.
         cells: centres along the shorter side.
 
-    >>> import torch
-    >>> CenterSurroundHistogram(cells=20)(torch.rand(1, 3, 60, 80)).shape
-    torch.Size([1, 1, 60, 80])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, maps `(B, 1, H, W)` in 0–1.
+
+    Example:
+        >>> import torch
+        >>> CenterSurroundHistogram(cells=20)(torch.rand(1, 3, 60, 80)).shape
+        torch.Size([1, 1, 60, 80])
     """
 
     scratch_bytes_per_pixel = 96
+    spreads_nan = True
 
     def __init__(
         self,
@@ -63,29 +80,54 @@ class CenterSurroundHistogram(Layer):
         cells: int = 50,
     ) -> None:
         super().__init__()
-        require(bool(sizes) and all(0 < size <= 1 for size in sizes), "sizes in 0–1", sizes)
-        require(bool(aspect_ratios) and min(aspect_ratios) > 0, "positive aspect_ratios", aspect_ratios)
-        self.sizes, self.aspect_ratios = tuple(sizes), tuple(aspect_ratios)
-        self.bins, self.cells = require_count("bins", bins, 2), require_count("cells", cells)
+        are_shares = all(0 < size <= 1 for size in sizes)
+        require(bool(sizes) and are_shares, "`sizes` in 0–1", sizes)
+        require(bool(aspect_ratios) and min(aspect_ratios) > 0, "positive `aspect_ratios`", aspect_ratios)
+        self.sizes = tuple(sizes)
+        self.aspect_ratios = tuple(aspect_ratios)
+        self.bins = require_count("bins", bins, 2)
+        self.cells = require_count("cells", cells)
 
-    def forward(self, images: Tensor) -> Tensor:
-        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        for_each_centre = 16 * self.bins**3 + 12 * len(self.sizes) * len(self.aspect_ratios)
-        return self._run(self._map, images, bytes_each=for_each_centre * self.cells**2)
+    def scratch_bytes(self, height: int, width: int) -> int:
+        shapes = len(self.sizes) * len(self.aspect_ratios)
+        for_each_centre = 16 * self.bins**3 + 12 * shapes
+        return super().scratch_bytes(height, width) + for_each_centre * self.cells**2
 
-    def _map(self, images: Tensor) -> Tensor:
-        size = size_of(images)
-        cells = min(self.cells, *size)
+    def _grid(self, size: Size) -> Size:
+        """The rows and columns of centres."""
+        shorter_side = min(self.cells, *size)
+        longer_side = shorter_side * max(size) / min(size)
         # A panorama gets fewer rows, since the work grows with the square of the grid's longer side.
-        grid = fit_size(size, min(cells * max(size) / min(size), 8 * self.cells))
-        histograms = cell_histograms(images, grid, min(_CELL_PX, -(-min(size) // min(grid))), self.bins)
-        every_shape = (_radii(share * min(grid), aspect) for share in self.sizes for aspect in self.aspect_ratios)
-        shapes = tuple(shape for shape in every_shape if 2 * shape[2] < grid[0] and 2 * shape[3] < grid[1])
-        if not shapes:
-            return 0 * images[:, :1]
+        return fit_size(size, min(longer_side, 8 * self.cells))
 
-        score, best = best_boxes(histograms, shapes)
+    def _shapes(self, grid: Size) -> tuple[Radii, ...]:
+        """The boxes whose surround fits on the grid."""
+        rows, columns = grid
+        shapes = []
+        for share in self.sizes:
+            for aspect in self.aspect_ratios:
+                shape = _radii(share * min(grid), aspect)
+                _, _, outer_down, outer_across = shape
+                if 2 * outer_down < rows and 2 * outer_across < columns:
+                    shapes.append(shape)
+        return tuple(shapes)
+
+    def compute(self, images: Tensor) -> Tensor:
+        size = size_of(images)
+        grid = self._grid(size)
+        shapes = self._shapes(grid)
+        if not shapes:
+            return carry_nan(0 * images[:, :1], images)
+
+        rows, columns = grid
+        cell_px = min(_CELL_PX, math.ceil(min(size) / min(grid)))
+        pixels = resize(images, (rows * cell_px, columns * cell_px), "linear")
+        histograms = cell_histograms(pixels, grid, cell_px, self.bins)
+        distance, best_shape = best_boxes(histograms, shapes)
+
+        by_shape = distance.new_zeros(len(images), len(shapes), rows, columns)
+        by_shape = by_shape.scatter(1, best_shape, distance)
         down, across = _spreading(histograms, grid, shapes)
-        by_shape = score.new_zeros(len(images), len(shapes), *grid).scatter(1, best, score)
-        spread = matmul(down, matmul(by_shape, across)).sum(1, keepdim=True)
-        return resample_to_unit_range(spread, *resizing(grid, size, "linear"))
+        spread = matmul(down, matmul(by_shape, across))
+        total = carry_nan(spread.sum(1, keepdim=True), pixels)
+        return resample_to_unit_range(total, *resizing(grid, size, "linear"))

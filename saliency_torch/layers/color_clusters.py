@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saliency_torch.checks import check_images, require, require_count
+from saliency_torch.checks import check_images, require, require_count, require_positive
 from saliency_torch.layers.base import Layer
+from saliency_torch.layers.values import check_finite, check_range
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.gmm import Mixture, fit_mixture
 from saliency_torch.ops.posteriors import likeliest_components, posteriors, whitening
@@ -37,8 +38,12 @@ class ColorClusters(Layer):
         samples: pixels that the mixture is fitted to. All pixels are assigned.
         covariance_floor: added to each variance, in squared Lab units.
 
-    >>> ColorClusters(components=4)(torch.rand(2, 3, 20, 30)).shape
-    torch.Size([2, 4, 20, 30])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, posteriors `(B, components, H, W)` that sum to 1 at each pixel.
+
+    Example:
+        >>> ColorClusters(components=4)(torch.rand(2, 3, 20, 30)).shape
+        torch.Size([2, 4, 20, 30])
     """
 
     scratch_bytes_per_pixel = 128
@@ -47,30 +52,40 @@ class ColorClusters(Layer):
         self, components: int = 15, steps: int = 60, samples: int = 16384, covariance_floor: float = 0.1
     ) -> None:
         super().__init__()
-        require(covariance_floor > 0, "a positive covariance_floor", covariance_floor)
-        self.components, self.steps = require_count("components", components), require_count("steps", steps)
-        self.samples, self.covariance_floor = require_count("samples", samples), covariance_floor
+        require_positive("covariance_floor", covariance_floor)
+        self.components = require_count("components", components)
+        self.steps = require_count("steps", steps)
+        self.samples = require_count("samples", samples)
+        self.covariance_floor = covariance_floor
 
     def fit(self, images: Tensor) -> Mixture:
         """The mixtures of `(B, 3, H, W)` images."""
         check_images(images)
+        check_range(self, images)
         height, width = size_of(images)
         pixels = images.detach().flatten(2).expand(-1, 3, -1)
-        sample = pixels.gather(2, _spread_sample(images, height * width, self.samples).expand(len(images), 3, -1))
-        return fit_mixture(at_least_float32(sample), self.components, self.steps, self.covariance_floor)
+        positions = _spread_sample(images, height * width, self.samples)
+        sample = at_least_float32(pixels.gather(2, positions.expand(len(images), 3, -1)))
+        check_finite(images, witness=sample)
+        return fit_mixture(sample, self.components, self.steps, self.covariance_floor)
 
     def whitening(self, images: Tensor, mixture: Mixture | None) -> Tensor:
-        """The form in which `ops.posteriors` takes a mixture; fitted here if none is given."""
+        """The form in which `compute` takes a mixture; fitted here if none is given."""
         check_images(images)
-        mixture = self.fit(images) if mixture is None else mixture
+        if mixture is None:
+            mixture = self.fit(images)
         shape = (len(images), self.components)
-        require(mixture.weights.shape == shape, f"a mixture with weights {shape}", tuple(mixture.weights.shape))
+        require(mixture.weights.shape == shape, f"a `mixture` with weights {shape}", tuple(mixture.weights.shape))
         parts = (part.detach().to(images.device, torch.float64) for part in mixture)
-        return whitening(*parts).to(torch.promote_types(images.dtype, torch.float32))
+        dtype = torch.promote_types(images.dtype, torch.float32)
+        return whitening(*parts).to(dtype)
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        """`(B, 3, H, W)` to `(B, components, H, W)`, which sums to 1 over the components."""
-        return self._run(posteriors, images, self.whitening(images, mixture))
+        """The posteriors under `mixture`, as `fit` gives it; by default, under each image's own."""
+        return super().forward(images, self.whitening(images, mixture))
+
+    def compute(self, images: Tensor, whitening: Tensor) -> Tensor:
+        return posteriors(images, whitening)
 
 
 class ColorLabels(ColorClusters):
@@ -78,5 +93,5 @@ class ColorLabels(ColorClusters):
 
     cache_dtype = torch.float16
 
-    def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        return self._run(likeliest_components, images.detach(), self.whitening(images, mixture))
+    def compute(self, images: Tensor, whitening: Tensor) -> Tensor:
+        return likeliest_components(images.detach(), whitening)

@@ -22,29 +22,36 @@ class ColorSpatialDistribution(Layer):
         steps: EM steps.
         samples: pixels that the mixture is fitted to.
 
-    >>> import torch
-    >>> ColorSpatialDistribution()(torch.rand(1, 3, 20, 30)).shape
-    torch.Size([1, 1, 20, 30])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, maps `(B, 1, H, W)` in 0–1.
+
+    Example:
+        >>> import torch
+        >>> ColorSpatialDistribution()(torch.rand(1, 3, 20, 30)).shape
+        torch.Size([1, 1, 20, 30])
     """
 
     scratch_bytes_per_pixel = 320
+    spreads_nan = True
 
     def __init__(
         self, components: int = 6, center_weighted: bool = False, steps: int = 32, samples: int = 8192
     ) -> None:
         super().__init__()
         self.clusters = ColorClusters(components, steps, samples)
-        self.components, self.center_weighted = components, center_weighted
-        self.steps, self.samples = steps, samples
+        self.components = components
+        self.center_weighted = center_weighted
+        self.steps = steps
+        self.samples = samples
 
     def fit(self, images: Tensor) -> Mixture:
         """The colour mixtures of `(B, 3, H, W)` images."""
         return self.clusters.fit(images)
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(self._map, images, self.clusters.whitening(images, mixture))
+        """The maps under `mixture`, as `fit` gives it; by default, under each image's own."""
+        return super().forward(images, self.clusters.whitening(images, mixture))
 
-    def _map(self, images: Tensor, whitening: Tensor) -> Tensor:
+    def compute(self, images: Tensor, whitening: Tensor) -> Tensor:
         saliency, _ = gathered_colours(images, whitening, center_weighted=bool(self.center_weighted))
-        return unit_range(saliency, 1e-4)
+        return unit_range(saliency, flat_below=1e-4)

@@ -90,9 +90,8 @@ class DeepSaliency(Layer):
         """The log-probability that a fixation lands on each pixel, `(B, 1, H, W)`."""
         return self._run(self._log_density, images)
 
-    def forward(self, images: Tensor) -> Tensor:
-        """`(B, 3, H, W)` to the density scaled to 0–1, `(B, 1, H, W)`."""
-        return self._run(lambda piece: unit_range(self._log_density(piece).exp(), 0), images)
+    def compute(self, images: Tensor) -> Tensor:
+        return unit_range(self._log_density(images).exp(), 0)
 
     def _log_density(self, images: Tensor) -> Tensor:
         has_contrast = value_range(images.detach()).amax(1, keepdim=True) > 0
@@ -111,5 +110,5 @@ class DeepFeatures(Layer):
         planes = call_like(self.deep.readout, tokens, with_hidden=True)
         return torch.cat([planes[:, :1] + np.log(planes[0, 0].numel()), planes[:, 1:]], 1)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self._run(lambda piece: self.from_tokens(self.deep.features(piece)), images)
+    def compute(self, images: Tensor) -> Tensor:
+        return self.from_tokens(self.deep.features(images))

@@ -7,35 +7,41 @@ from torch import Tensor
 
 from saliency_torch.checks import require
 from saliency_torch.ops.early_vision import MAPS_PER_CHANNEL, counted_maps, features_of, planes_of
-from saliency_torch.ops.maps import resample_to_unit_range
+from saliency_torch.ops.maps import carry_nan, resample_to_unit_range
 from saliency_torch.ops.resample import HALVE, Size, Steps, blurring, fading, resample, resizing, size_of
 
 
 def check_channels(channels: str) -> str:
     """Return `channels` if it names each of some of D, C, I and O once."""
-    valid = isinstance(channels, str) and 0 < len(channels) == len(set(channels) & set(MAPS_PER_CHANNEL))
-    require(valid, "channels to be distinct letters from 'DCIO'", channels)
+    expected = "`channels` to be distinct letters from 'DCIO'"
+    require(isinstance(channels, str) and channels != "", expected, channels)
+    known_letters = set(channels) & set(MAPS_PER_CHANNEL)
+    require(len(known_letters) == len(channels), expected, channels)
     return channels
 
 
 def _halvings(size: Size, wanted: int) -> Steps:
     """The toolbox stops halving at a side of 10."""
-    return HALVE * sum(min(size) >> done > 10 for done in range(wanted))
+    sides = [min(size) // 2**done for done in range(wanted)]
+    return HALVE * sum(side > 10 for side in sides)
 
 
 def early_features(images: Tensor, channels: str, levels: Iterable[int]) -> tuple[list[Tensor], Tensor]:
     """The features `(B, maps, h, w)` at each of the rising pyramid `levels`, and which maps count.
 
-    The second result is `(B, maps, 1, 1)`: 0 for the colour maps of a grey image, and otherwise 1.
+    The second result is `(B, maps, 1, 1)`: 0 for the colour maps of a grey image, and otherwise 1. It is NaN
+    for an image with a pixel that is not finite.
     """
     previous, *coarser = levels
     planes = planes_of(images, steps=_halvings(size_of(images), previous))
     counts = counted_maps(planes.detach(), channels=channels)
+    counts = carry_nan(counts, planes)
     features = [features_of(planes, channels)]
     for level in coarser:
         steps = _halvings(size_of(planes), level - previous)
-        planes, previous = resample(planes, steps, steps), level
+        planes = resample(planes, steps, steps)
         features.append(features_of(planes, channels))
+        previous = level
     return features, counts
 
 

@@ -25,18 +25,25 @@ class IttiKoch(Layer):
         blur: the last Gaussian's sigma, as a share of the longer side; 0 for none.
         resize: return the image's size, not an eighth of it.
 
-    >>> IttiKoch(resize=False)(torch.rand(1, 3, 240, 320)).shape
-    torch.Size([1, 1, 30, 40])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, maps `(B, 1, H, W)` in 0–1.
+
+    Example:
+        >>> IttiKoch(resize=False)(torch.rand(1, 3, 240, 320)).shape
+        torch.Size([1, 1, 30, 40])
     """
+
+    spreads_nan = True
 
     def __init__(self, channels: str = "CIO", blur: float = 0.03, resize: bool = True) -> None:
         super().__init__()
-        require(0 <= blur <= 1, "blur in 0–1", blur)
-        self.channels, self.blur, self.resize = check_channels(channels), blur, resize
+        require(0 <= blur <= 1, "`blur` in 0–1", blur)
+        self.channels = check_channels(channels)
+        self.blur = blur
+        self.resize = resize
 
-    def forward(self, images: Tensor) -> Tensor:
-        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(lambda piece: self.master_map(self._feature_maps(piece), size_of(piece)), images)
+    def compute(self, images: Tensor) -> Tensor:
+        return self.master_map(self._feature_maps(images), size_of(images))
 
     def feature_maps(self, images: Tensor) -> Tensor:
         """Each feature's weighted centre–surround map, `(B, features, 2 levels, h, w)`."""
@@ -44,7 +51,9 @@ class IttiKoch(Layer):
 
     def _feature_maps(self, images: Tensor) -> Tensor:
         longer = max(size_of(images))
-        size = fit_size(size_of(images), max(round_half_up(longer / 8), min(longer, 16)))
+        least_side = min(longer, 16)
+        map_side = max(round_half_up(longer / 8), least_side)
+        size = fit_size(size_of(images), map_side)
         levels, counts = early_features(images, self.channels, (2, 3, 4, 5))
         contrasts = []
         for centre, surround in zip(levels[:2], levels[2:], strict=True):
@@ -59,4 +68,5 @@ class IttiKoch(Layer):
             parts = split_by_channel(at_least_float32(feature_maps), self.channels)
             channels = torch.stack([part.sum((1, 2)) for part in parts], 1)
             total = promote_lone_peaks(channels, FLAT_BELOW**2).sum(1, keepdim=True)
-            return finish_map(total, self.blur, size if self.resize else None).to(feature_maps.dtype)
+            master = finish_map(total, self.blur, size if self.resize else None)
+        return master.to(feature_maps.dtype)

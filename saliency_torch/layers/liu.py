@@ -22,9 +22,16 @@ class Liu(Layer):
         weights: of the three features, in that order.
         contrast, center_surround, color_distribution: the features, where their defaults do not suit.
 
-    >>> Liu()(torch.rand(1, 3, 20, 30)).shape
-    torch.Size([1, 1, 20, 30])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, maps `(B, 1, H, W)` in 0–1.
+
+    Example:
+        >>> Liu()(torch.rand(1, 3, 20, 30)).shape
+        torch.Size([1, 1, 20, 30])
     """
+
+    scratch_bytes_per_pixel = 0  # Each feature cuts the batch to suit itself.
+    spreads_nan = True
 
     def __init__(
         self,
@@ -34,7 +41,8 @@ class Liu(Layer):
         color_distribution: ColorSpatialDistribution | None = None,
     ) -> None:
         super().__init__()
-        require(len(weights) == 3 and min(weights) >= 0 < sum(weights), "three weights from 0", weights)
+        require(len(weights) == 3, "three `weights`", weights)
+        require(min(weights) >= 0 and sum(weights) > 0, "`weights` from 0, not all of them 0", weights)
         self.weights = tuple(weights)
         self.contrast = contrast or MultiscaleContrast()
         self.center_surround = center_surround or CenterSurroundHistogram()
@@ -45,17 +53,26 @@ class Liu(Layer):
         return self.color_distribution.fit(images)
 
     def _features(self, images: Tensor, mixture: Mixture | None) -> tuple[Tensor, Tensor, Tensor]:
-        return self.contrast(images), self.center_surround(images), self.color_distribution(images, mixture)
+        contrast = self.contrast(images)
+        center_surround = self.center_surround(images)
+        color_distribution = self.color_distribution(images, mixture)
+        return contrast, center_surround, color_distribution
 
     def features(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
         """The three maps, `(B, 3, H, W)`."""
         return torch.cat(self._features(images, mixture), 1)
 
-    def combine(self, first: Tensor, second: Tensor, third: Tensor) -> Tensor:
+    def combine(self, contrast: Tensor, center_surround: Tensor, color_distribution: Tensor) -> Tensor:
         """The weighted mean of the three features' values."""
-        a, b, c = (weight / sum(self.weights) for weight in self.weights)
-        return (a * first).add_(second, alpha=b).add_(third, alpha=c)
+        shares = [weight / sum(self.weights) for weight in self.weights]
+        mean = shares[0] * contrast
+        mean.add_(center_surround, alpha=shares[1])
+        return mean.add_(color_distribution, alpha=shares[2])
 
     def forward(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
-        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self.combine(*self._features(images, mixture)).clamp_(max=1)
+        """The maps under the colour `mixture`, as `fit` gives it; by default, under each image's own."""
+        return super().forward(images, mixture=mixture)
+
+    def compute(self, images: Tensor, mixture: Mixture | None = None) -> Tensor:
+        features = self._features(images, mixture)
+        return self.combine(*features).clamp_(max=1)

@@ -16,7 +16,8 @@ from saliency_torch.ops.steerable import filter_phase, level_size
 _OPPONENT = ((0.5, 0.5, 0.5), (0.5, -0.5, 0.0), (0.25, 0.25, -0.5))
 
 # Added to the variances, so that grey and striped images, whose covariance is singular, have a map.
-_RELATIVE_RIDGE, _ABSOLUTE_RIDGE = 1e-5, 1e-12
+_RELATIVE_RIDGE = 1e-5
+_ABSOLUTE_RIDGE = 1e-12
 
 # Below this shorter side, the bands nearly predict one another, and what is left of them needs float64.
 _SMALL_SIDE = 96
@@ -25,8 +26,10 @@ _SMALL_SIDE = 96
 def _without_negative_eigenvalues(covariance: Tensor, identity: Tensor, precision: float) -> Tensor:
     """Rounding can leave a singular covariance some. Raise its variances a little, or more where that is not enough."""
     raised = torch.addcmul(covariance, covariance, identity, value=16 * precision)
-    failed = torch.linalg.cholesky_ex(raised.detach().add(identity, alpha=_ABSOLUTE_RIDGE / 2)).info
-    return torch.addcmul(raised, covariance, identity * failed.bool()[:, None, None], value=256 * precision)
+    with_ridge = raised.detach().add(identity, alpha=_ABSOLUTE_RIDGE / 2)
+    failed = torch.linalg.cholesky_ex(with_ridge).info.bool()
+    diagonal_where_failed = identity * failed[:, None, None]
+    return torch.addcmul(raised, covariance, diagonal_where_failed, value=256 * precision)
 
 
 def _whitening(covariance: Tensor, scales: int, precision: float) -> list[Tensor]:
@@ -45,7 +48,8 @@ def _whitening(covariance: Tensor, scales: int, precision: float) -> list[Tensor
             residual = torch.baddbmm(residual, slopes, whitenings[-1], alpha=-1)
         own = residual @ covariance @ residual.mT
         ridges = _RELATIVE_RIDGE * own + _ABSOLUTE_RIDGE
-        factor = torch.linalg.cholesky_ex(own.addcmul(ridges, identity[: len(bands), : len(bands)])).L
+        diagonal = identity[: len(bands), : len(bands)]
+        factor = torch.linalg.cholesky_ex(own.addcmul(ridges, diagonal)).L
         whitenings.append(torch.linalg.solve_triangular(factor, residual, upper=False))
     return whitenings
 
@@ -62,26 +66,30 @@ class Torralba(Layer):
         blur: the smoothing Gaussian's sigma, as a share of the longer side; 0 for none.
         wrap: let opposite borders meet, as the pyramid does. That makes the image's frame salient.
 
-    >>> Torralba()(torch.rand(1, 3, 60, 80)).shape
-    torch.Size([1, 1, 60, 80])
+    Returns:
+        Called on images `(B, 3, H, W)` in 0–1, maps `(B, 1, H, W)` in 0–1.
+
+    Example:
+        >>> Torralba()(torch.rand(1, 3, 60, 80)).shape
+        torch.Size([1, 1, 60, 80])
     """
 
     scratch_bytes_per_pixel = 320
+    spreads_nan = True
 
     def __init__(self, scales: int = 4, orientations: int = 6, blur: float = 0.03, wrap: bool = False) -> None:
         super().__init__()
-        require(0 <= blur <= 1, "blur in 0–1", blur)
+        require(0 <= blur <= 1, "`blur` in 0–1", blur)
         self.scales = require_count("scales", scales)
         self.orientations = require_count("orientations", orientations)
-        self.blur, self.wrap = blur, wrap
+        self.blur = blur
+        self.wrap = wrap
 
-    def forward(self, images: Tensor) -> Tensor:
-        """`(B, 3, H, W)` to `(B, 1, H, W)` in 0–1."""
-        return self._run(self._map, images)
-
-    def _map(self, images: Tensor) -> Tensor:
-        distance = (self._squared_distance(images).clamp(min=0) + 1e-6).sqrt()
-        return unit_range(blur(distance, self.blur * max(size_of(images))), 1e-3)
+    def compute(self, images: Tensor) -> Tensor:
+        squared = self._squared_distance(images).clamp(min=0)
+        distance = (squared + 1e-6).sqrt()  # The root's slope is infinite at zero.
+        sigma_px = self.blur * max(size_of(images))
+        return unit_range(blur(distance, sigma_px), flat_below=1e-3)
 
     def _spectra(self, images: Tensor) -> Tensor:
         """Those of the three colours, with the phase that all oriented filters share."""
@@ -96,16 +104,21 @@ class Torralba(Layer):
         above that scale's. Squaring doubles the frequencies, so the grid of the next finer scale
         holds their squares without loss, as does any larger one that the FFT is quicker at.
         """
-        size, spectra = size_of(images), self._spectra(images)
+        size = size_of(images)
+        spectra = self._spectra(images)
         is_small = min(size) < _SMALL_SIDE
         measured = spectra.double() if is_small else spectra
         covariance = band_covariance(measured, size=size, scales=self.scales, orientations=self.orientations)
         # Float64 images get the same allowance for rounding, and so the same map.
         precision = torch.finfo(torch.float64 if is_small else torch.float32).eps
-        whitening = torch.cat(_whitening(covariance, self.scales, precision), 1).to(images.dtype)
+        rows_by_scale = _whitening(covariance, self.scales, precision)
+        whitening = torch.cat(rows_by_scale, 1).to(images.dtype)
+
+        coarse_to_fine = reversed(range(self.scales))
         total = None
-        for scale, rows in zip(reversed(range(self.scales)), whitening.chunk(self.scales, 1), strict=True):
-            weights = rows.unflatten(2, (self.scales, 3, self.orientations))[:, :, : self.scales - scale]
+        for scale, rows in zip(coarse_to_fine, whitening.chunk(self.scales, 1), strict=True):
+            weights = rows.unflatten(2, (self.scales, 3, self.orientations))
+            weights = weights[:, :, : self.scales - scale]  # Those of finer scales are zero.
             grid = fast_size(level_size(size, scale - 1)) if scale else size
             energy = band_energy(spectra, weights, size=size, scales=self.scales, grid=grid)
             total = energy if total is None else energy + regrid(total, grid)

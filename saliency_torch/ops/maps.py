@@ -19,6 +19,14 @@ def value_range(x: Tensor) -> Tensor:
     return x.amax((-2, -1), keepdim=True) - x.amin((-2, -1), keepdim=True)
 
 
+def carry_nan(result: Tensor, source: Tensor) -> Tensor:
+    """`result` `(B, C, h, w)`, but NaN throughout for each image whose `source` `(B, c, H, W)` is not finite.
+
+    Comparisons and clamps drop a NaN, and would leave a plausible map. Zero times the source's sum keeps it.
+    """
+    return result.add(source.detach().sum((1, 2, 3), keepdim=True), alpha=0)
+
+
 @op(kernel="ranges", example=lambda draw: call(draw(9, 2, 2), least=0.6))
 def _planes_vary(planes: Tensor, *, least: float) -> Tensor:
     return value_range(planes) > least

@@ -27,3 +27,10 @@ def has_memory(x: Tensor) -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def has_values(x: Tensor) -> bool:
+    """Whether Python may read the values of `x`, as a check does. A meta, fake or traced tensor has none."""
+    if torch.compiler.is_compiling() or x.is_meta:
+        return False
+    return is_plain(x.detach()[...])  # Indexing unwraps the likes of torchvision's `Image`.
