@@ -14,7 +14,10 @@ from saliency_torch.ops.resample import size_of
 
 _KNOTS = 24
 _KNOT_SPACING = 0.5
+"""In natural-log units. The knots thus reach from the floor to about 1,600 times a map's mean."""
+
 _FLOOR = 0.01
+"""What is added to a map before its logarithm, as a share of its mean."""
 
 _SAMPLES_PER_SIDE = 40
 """The fit normalises each image's density over this many evenly spaced pixels in each direction."""
@@ -100,7 +103,11 @@ class Calibration(NamedTuple):
             # Only the sums over pixels are worth a GPU. Newton's steps in 25 weights are quicker on the CPU.
             on_device = weights.to(features)
             terms = [softmax_terms(piece @ on_device, piece, piece_counts) for piece, piece_counts in pieces]
-            normaliser, expected, hessian = (torch.stack(parts).sum(0).cpu() for parts in zip(*terms, strict=True))
+            normalisers, expectations, hessians = zip(*terms, strict=True)
+            normaliser = torch.stack(normalisers).sum(0).cpu()
+            expected = torch.stack(expectations).sum(0).cpu()
+            hessian = torch.stack(hessians).sum(0).cpu()
+
             pull = penalty @ weights
             value = normaliser - weights @ observed + weights @ pull / 2
             return value, expected - observed + pull, hessian + penalty
@@ -112,7 +119,8 @@ class Calibration(NamedTuple):
 
     def density(self, maps: Tensor, log_center: Tensor) -> Tensor:
         """Maps `(B, 1, H, W)` and the log of the centre density at that size to densities that sum to 1."""
-        rises, gamma = self.weights[:-1], self.weights[-1]
+        rises = self.weights[:-1]
+        gamma = self.weights[-1]
         levels = _levels(*_above_minimum(maps))
 
         # f is a straight line from each knot to the next.

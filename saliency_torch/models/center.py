@@ -8,12 +8,16 @@ from saliency_torch.ops.maps import gaussian_profiles, pixel_centres
 from saliency_torch.ops.resample import Size, resize
 
 _CELLS = 64
+"""The density is fitted on this many cells along each side."""
+
 _FOLDS = 5
+"""The images that the fit is given are split again, to choose among the candidates."""
 
 _WIDTHS = (32.0, 16.0, 12.0, 8.0, 6.0, 4.0, 3.0, 2.0, 1.5, 1.0)
 """The candidate kernels' sigmas, in cells. A tie goes to the first, which is the broadest."""
 
 _UNIFORM_SHARES = (0.003, 0.01, 0.03, 0.1, 0.3, 0.9)
+"""The candidate weights of the uniform density, which keeps an unvisited place from being impossible."""
 
 
 def _kernel_densities(counts: Tensor) -> Tensor:
@@ -37,7 +41,7 @@ def fit_center(unit_points: Tensor, images: Tensor) -> Tensor:
 
     Args:
         unit_points: fixations `(N, 2)`, as shares of their image's sides.
-        images: each fixation's image, `(N,)`.
+        images: a number for each fixation's image, `(N,)`. Copies of one picture must share it.
 
     Returns:
         A density `(64, 64)` over shares of an image's sides.
@@ -53,7 +57,8 @@ def fit_center(unit_points: Tensor, images: Tensor) -> Tensor:
     likelihoods = [_mix_with_uniform(from_other_folds, share).log() @ counts.flatten() for share in _UNIFORM_SHARES]
     best = int(torch.stack(likelihoods, 1).argmax())
     width, share = divmod(best, len(_UNIFORM_SHARES))
-    return _mix_with_uniform(_kernel_densities(total)[width, 0], _UNIFORM_SHARES[share]).float()
+    density = _kernel_densities(total)[width, 0]
+    return _mix_with_uniform(density, _UNIFORM_SHARES[share]).float()
 
 
 def center_density(center: Tensor, size: Size) -> Tensor:

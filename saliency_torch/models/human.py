@@ -23,11 +23,16 @@ _WIDTHS = tuple(0.004 * 2 ** (step / 3) for step in range(16))
 """The candidate kernels, as shares of the image's longer side."""
 
 _CENTER_SHARES = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 0.95)
+"""The candidate weights of the centre density in the mix."""
 
 CANDIDATES = len(_WIDTHS), len(_CENTER_SHARES)
+"""The shape of the table of candidates."""
 
 _TUNING_FIXATIONS = 200
 """At most this many of an image's fixations are predicted to choose among the candidates."""
+
+_LEAST_SIGMA_PX = 0.5
+"""A narrower kernel could fall between the pixels' centres."""
 
 _SMOOTH_SIGMA_PX = 3
 """From this width on, an integral gives a Gaussian's sum over pixels to 1e-5."""
@@ -59,7 +64,7 @@ class OtherObservers(NamedTuple):
 
 
 def _sigma_px(width: float, size: Size) -> float:
-    return max(width * max(size), 0.5)
+    return max(width * max(size), _LEAST_SIGMA_PX)
 
 
 def read_center(center: Tensor, points: Tensor) -> Tensor:
@@ -84,8 +89,9 @@ def _sum_kernels(points: Tensor, observers: Tensor, targets: Tensor, sigma_px: T
         across = x.gather(1, piece).floor()[..., None] + 0.5 - x[:, None]
         down = y.gather(1, piece).floor()[..., None] + 0.5 - y[:, None]
         is_own = observers.gather(1, piece)[..., None] == observers[:, None]
-        squared = across.square_().addcmul_(down, down).masked_fill_(is_own, torch.inf)
-        kernels = (squared[:, None] * scale).clamp_(min=_LEAST_EXPONENT).exp_()
+        squared_distance = across.square_().addcmul_(down, down)
+        squared_distance.masked_fill_(is_own, torch.inf)
+        kernels = (squared_distance[:, None] * scale).clamp_(min=_LEAST_EXPONENT).exp_()
         sums.append(matmul(kernels, peaks[..., None])[..., 0])
     return torch.cat(sums, -1)
 
@@ -187,15 +193,17 @@ class HumanMaps:
         return self._mix(kernel_sums, counts[:, None, None], self._center_on_lattice)[:, None]
 
     def leave_one_out(self, images: Tensor, own: Tensor, own_mask: Tensor) -> tuple[Tensor, Tensor]:
-        """For each of T trials, the density that the other observers of its image predict.
+        """For each of V viewings, the density that the other observers of its image predict.
+
+        A viewing must hold all of one observer's fixations on the image, from every time that they saw it.
 
         Args:
-            images: each trial's image, as a position `(T,)` in the batch.
-            own: each trial's fixations, as positions `(T, K)` among those of its image.
+            images: each viewing's image, as a position `(V,)` in the batch.
+            own: each viewing's fixations, as positions `(V, K)` among those of its image.
             own_mask: false where `own` is padding.
 
         Returns:
-            The density on the lattice `(T, h × w)`, and at the trial's own fixations `(T, K)`.
+            The density on the lattice `(V, h × w)`, and at the viewing's own fixations `(V, K)`.
         """
         index = images[:, None], own
         other_count = self._counts[images] - own_mask.sum(1)

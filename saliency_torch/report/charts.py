@@ -34,13 +34,27 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 
+_LONGEST_LABEL = 44
+_POINTS_AN_INCH = 72
+_DASHES = ("-", "--", ":")
+
+_MOST_MARKERS = 19
+"""A line with more points than this is drawn without markers."""
+
+_NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+"""Without these, the same chart is the same file on every run."""
+
 Draw = Callable[[Any], object]
+"""Draws one panel on the matplotlib axes that it is given."""
 
 
 def short(label: object) -> str:
     """A name as a label of printable characters and bounded length."""
     text = "".join(character if character.isprintable() else " " for character in str(label))
-    return text if len(text) <= 44 else f"{text[:21]}…{text[-22:]}"
+    if len(text) <= _LONGEST_LABEL:
+        return text
+    half = _LONGEST_LABEL // 2
+    return f"{text[: half - 1]}…{text[-half:]}"
 
 
 @contextlib.contextmanager
@@ -48,9 +62,8 @@ def _styled() -> Iterator[None]:
     import matplotlib
 
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|Matplotlib currently does not support"
-        )  # Browsers have them.
+        # The browser draws the text, and it has the glyphs that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
@@ -60,26 +73,40 @@ def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, f
 
     columns = min(columns, len(panels))
     rows = math.ceil(len(panels) / columns)
+    width, height = size
+    svg = io.BytesIO()
     with _styled():
-        figure = matplotlib.figure.Figure((size[0] * columns, size[1] * rows), layout="constrained")
+        figure = matplotlib.figure.Figure((width * columns, height * rows), layout="constrained")
         for position, draw in enumerate(panels):
             draw(figure.add_subplot(rows, columns, position + 1))
-        figure.savefig(
-            buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return Figure(title, caption, data_uri("svg+xml", buffer.getvalue()), int(72 * size[0] * columns))
+        figure.savefig(svg, format="svg", metadata=_NO_METADATA)
+    return Figure(title, caption, data_uri("svg+xml", svg.getvalue()), int(_POINTS_AN_INCH * width * columns))
+
+
+def _line_format(line: pd.Series, dashes: str) -> str:
+    """Markers, dashes or both, as matplotlib writes them."""
+    if not pd.api.types.is_numeric_dtype(line.index):
+        return "o"  # A line between names would mean nothing.
+    if len(line) > _MOST_MARKERS:
+        return dashes
+    return f"o{dashes}"
 
 
 def curves(lines: Mapping[str, pd.Series], x: str, y: str, **settings: Any) -> Draw:
-    """Lines that differ in both colour and dashes."""
+    """A panel of lines that differ in both colour and dashes.
+
+    Args:
+        lines: by their names in the legend. Each one's index gives its x.
+        x, y: the axes' labels.
+        settings: for matplotlib's `Axes.set`, such as `ylim`.
+    """
 
     def draw(axes: Any) -> None:
-        for (name, line), colour, dashes in zip(
-            lines.items(), itertools.cycle(PALETTE), itertools.cycle(("-", "--", ":"))
-        ):
-            joined = pd.api.types.is_numeric_dtype(line.index)  # A line between names would mean nothing.
-            marker = "o" if len(line) < 20 or not joined else ""
-            axes.plot(line.index, line.to_numpy(), marker + dashes * joined, color=colour, label=short(name))
+        colours = itertools.cycle(PALETTE)
+        dashes = itertools.cycle(_DASHES)
+        for name, line in lines.items():
+            line_format = _line_format(line, next(dashes))
+            axes.plot(line.index, line.to_numpy(), line_format, color=next(colours), label=short(name))
         axes.set(xlabel=x, ylabel=y, **settings)
         if len(lines) > 1:
             axes.legend(fontsize=8)

@@ -1,4 +1,4 @@
-"""CSV files in which text stays text."""
+"""CSV files in which text stays text and numbers keep every digit, for spreadsheets, R and pandas alike."""
 
 import csv
 import io
@@ -9,45 +9,100 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r']")
-_ROWS_AT_ONCE = 100_000
+MISSING_TEXT = "missing_text"
+"""The key in a table's `attrs` that says how missing text is written. Without it, the cell is empty."""
+
+_NEEDS_APOSTROPHE = re.compile(r"\s*[=+\-@]|[\t\r']")
+"""The start of text that a spreadsheet would run as a formula, or whose own apostrophe would be taken for the guard."""
+
+_ROWS_AT_ONCE = 50_000
+
+_SCORE_NAMES = ("model", "observer", "image", "metric")
+"""The columns of `scores.csv` that are text, even where they look like numbers."""
 
 
-def _as_text(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+def _guarded(text: str) -> str:
+    return f"'{text}" if _NEEDS_APOSTROPHE.match(text) else text
 
 
-def _cells(column: pd.Series) -> list[str]:
-    """A column's values as they are written. Each distinct value is formatted once."""
-    is_text = not pd.api.types.is_numeric_dtype(column)
-    codes, distinct = pd.factorize(column.astype("string") if is_text else column)
-    if is_text:
-        cells = [_as_text(text) for text in distinct.tolist()]
-    elif pd.api.types.is_float_dtype(column):
-        cells = [f"{number:.7g}" for number in distinct.tolist()]
-    else:
-        cells = [str(number) for number in distinct.tolist()]
-    cells.append("")  # A missing value has the code -1.
-    return np.array(cells, object)[codes].tolist()
+def _typed(column: pd.Series) -> pd.Series:
+    """A column as flags, numbers or text, by what it holds."""
+    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object).convert_dtypes()
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    return column.astype("str")
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+def _written(values: pd.Index) -> list[str]:
+    """Values of one type, none of them missing, as text."""
+    if pd.api.types.is_bool_dtype(values):
+        return ["TRUE" if flag else "FALSE" for flag in values]  # R reads Python's True as text.
+    if pd.api.types.is_numeric_dtype(values):
+        # NumPy gives the fewest digits that read back as the same number at its own precision.
+        return [str(number).removesuffix(".0") for number in values.to_numpy()]
+    return [_guarded(text) for text in values.tolist()]
+
+
+def _cells(column: pd.Series, missing_text: str) -> list[str]:
+    """A typed column's values as they are written. Each distinct value is formatted once."""
+    codes, distinct = pd.factorize(column)
+    missing = "" if pd.api.types.is_numeric_dtype(column) else missing_text
+    cells = np.array([*_written(distinct), missing], object)
+    return cells[codes].tolist()  # A missing value has the code -1.
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_scores` removes."""
-    parts = [_lines([table.columns])]
+    """A table as the content of a CSV file, without its index.
+
+    Text or a heading that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    >>> to_csv(pd.DataFrame({"=a": ["-b", "c"], "time": [1700000000123.5, None], "seen": [True, False]}))
+    b"'=a,time,seen\\n'-b,1700000000123.5,TRUE\\nc,,FALSE\\n"
+    """
+    missing_text = table.attrs.get(MISSING_TEXT, "")
+    columns = [_typed(column) for _, column in table.items()]
+    headings = [_guarded(str(name)) for name in table.columns]
+
+    content = io.BytesIO()
+    content.write(_lines([headings]))
     for start in range(0, len(table), _ROWS_AT_ONCE):
-        columns = [_cells(column) for _, column in table.iloc[start : start + _ROWS_AT_ONCE].items()]
-        parts.append(_lines(zip(*columns, strict=True)))
-    return b"".join(parts)
+        cells = [_cells(column.iloc[start : start + _ROWS_AT_ONCE], missing_text) for column in columns]
+        content.write(_lines(zip(*cells, strict=True)))
+    return content.getvalue()
+
+
+def _trial_ids(text: pd.Series) -> pd.Series:
+    """Numbers if all of the ids were written as numbers are, which `007` is not, and otherwise text."""
+    ids = text.mask(text == "")
+    distinct = ids.dropna().unique()
+    numbers = pd.Index(pd.to_numeric(distinct, errors="coerce"))
+    if numbers.hasnans or _written(numbers) != list(distinct):
+        return ids.str.removeprefix("'")
+    typed = ids.astype("Int64" if pd.api.types.is_integer_dtype(numbers) else "Float64")
+    return typed if ids.hasnans else typed.astype(numbers.dtype)
 
 
 def read_scores(path: Path | str) -> pd.DataFrame:
-    """A `scores.csv`, with names as they were written."""
-    text = ["model", "observer", "image", "metric"]
-    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values={"value": [""]})
-    return table.assign(**{name: table[name].str.removeprefix("'") for name in text})
+    """Read a `scores.csv`, with every name and number as it was written.
+
+    Args:
+        path: the file.
+
+    Returns:
+        The table. A row without a trial has a missing `trial`, and a file without that column gives none.
+    """
+    as_text = dict.fromkeys([*_SCORE_NAMES, "trial", "value"], str)
+    table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values={"value": [""]})
+    table["value"] = table.value.astype(float)  # In some versions, read_csv's own parser rounds the last digit.
+    for name in _SCORE_NAMES:
+        table[name] = table[name].str.removeprefix("'")
+    if "trial" in table:
+        table["trial"] = _trial_ids(table.trial)
+    return table

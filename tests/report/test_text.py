@@ -32,13 +32,48 @@ def test_csv_equals_pandas_own_for_harmless_values(monkeypatch):
     table = pd.DataFrame({
         "text": ["a,b", 'say "hi"', None, "two\nlines"],
         "float": [1 / 3, float("nan"), float("-inf"), 1e-20],
-        "single": pd.Series([0.1, 2, 3e9, 0.1], dtype="float32"),
+        "single": pd.Series([0.1, 2.5, 1 / 3, 0.1], dtype="float32"),
         "whole": pd.array([1, None, 10**12, 1], "Int64"),
-        "flag": [True, False, True, True],
         "mixed": [1, True, "1", None],
     })  # fmt: skip
     for rows in (table, table[:0]):
-        assert to_csv(rows).decode() == rows.to_csv(index=False, float_format="%.7g", lineterminator="\n")
+        assert to_csv(rows).decode() == rows.to_csv(index=False, lineterminator="\n")
+
+
+def test_csv_keeps_every_digit_and_guards_only_text():
+    table = pd.DataFrame({
+        "=SUM(A1)": [1700000000123.456, 200.0, None],
+        "id": pd.array([2**60 + 1, -1, None], "Int64"),
+        "level": pd.Categorical([-1, 1, None]),
+        "boxed": pd.Series([-0.5, 2, None], dtype=object),
+        "flag": [True, False, None],
+        "word": ["-a", "b", None],
+    })  # fmt: skip
+    assert to_csv(table).decode().splitlines() == [
+        "'=SUM(A1),id,level,boxed,flag,word",
+        "1700000000123.456,1152921504606846977,-1,-0.5,TRUE,'-a",
+        "200,-1,1,2,FALSE,b",
+        ",,,,,",
+    ]
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [
+        pd.array([1, -2, None], "Int64"),
+        pd.array([1, 2**60 + 1, None], "Int64"),
+        pd.array([1.5, 2, None], "Float64"),
+        [1, 2, 3],
+        ["007", "8", None],
+        ["NA", "=b", None],
+        ["1.0", "2.0", "nan"],
+    ],
+)
+def test_scores_read_back_with_their_trials(tmp_path, trials):
+    table = pd.DataFrame({"model": "m", "observer": "01", "image": "1", "metric": "nss", "trial": trials})
+    table["value"] = [0.1 + 0.2, 1 / 3, 2]
+    (tmp_path / "scores.csv").write_bytes(to_csv(table))
+    pd.testing.assert_frame_equal(read_scores(tmp_path / "scores.csv"), table, check_exact=True)
 
 
 def line_chart(title, caption, tables):

@@ -13,8 +13,9 @@ from saliency_torch.models import human
 from saliency_torch.ops import pieces
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.evaluate import evaluate
+from saliency_torch.studies.evaluate.fit import calibrate
 from saliency_torch.studies.maps import write_maps
-from saliency_torch.studies.scoring import model_scores as scoring
+from saliency_torch.studies.scoring import negatives as shuffled_auc
 from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.scoring.held_out import HeldOutMaps
 
@@ -108,7 +109,7 @@ def plain_scores(dataset, pool):
     """Every score by (model, observer, image, metric). Only the fitted settings come from the package."""
     workspace = Workspace("cpu", progress=False)
     baselines = Baselines(dataset, workspace, FOLDS, SEED)
-    calibrations = scoring.calibrate(baselines, HeldOutMaps(Red(), dataset, workspace, baselines.folds, SEED))
+    calibrations = calibrate(baselines, HeldOutMaps(Red(), dataset, workspace, baselines.folds, SEED))
     halving = torch.Generator().manual_seed(SEED)
     scores = {}
     for image, rows in dataset.scored.groupby("image"):
@@ -139,7 +140,7 @@ def plain_scores(dataset, pool):
 
 @pytest.mark.parametrize(("negatives", "piece_bytes"), [(100_000, 2**30), (250, 2**12)])
 def test_the_scores_equal_a_plain_computation(dataset, device, monkeypatch, negatives, piece_bytes):
-    monkeypatch.setattr(scoring, "_MOST_NEGATIVES", negatives)
+    monkeypatch.setattr(shuffled_auc, "MOST_NEGATIVES", negatives)
     monkeypatch.setattr(pieces, "CPU_PIECE_BYTES", piece_bytes)
     results = evaluate(dataset, Red(), Workspace(device, progress=False), SEED, FOLDS)
     scores = results.scores.set_index(["model", "observer", "image", "metric"])
@@ -173,7 +174,7 @@ def test_fixations_that_pile_up_on_one_pixel_tie_in_the_human_baseline(dataset, 
 
 def test_the_human_candidates_likelihoods_equal_those_of_their_maps(dataset, device):
     baselines = Baselines(dataset, Workspace(device, progress=False), FOLDS, SEED)
-    [batch, *_] = baselines.batches([0, 2, 7], lambda *_: 1, "")
+    [batch, *_] = baselines.batches.of([0, 2, 7], lambda *_: 1, "")
     points, mask, rows = batch.fixations
     likelihoods = human.candidate_likelihoods(points, baselines.fixations.observers[rows], mask, batch.center)
     assert not mask.all()

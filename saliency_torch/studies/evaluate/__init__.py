@@ -1,4 +1,4 @@
-"""How well does a model predict fixations, beside a centre bias and the other observers?"""
+"""How well do models predict fixations, beside a centre bias and the other observers?"""
 
 from saliency_torch.studies.evaluate.study import evaluate
 

@@ -22,9 +22,11 @@ from saliency_torch.studies.objects.fitted_maps import Combined, Overlay
 from saliency_torch.studies.objects.report import describe_objects, draw_scene
 from saliency_torch.studies.objects.tally import RULES, Tally
 from saliency_torch.studies.results import Headline, Results
-from saliency_torch.studies.scoring.baselines import Baselines, ImageBatch
+from saliency_torch.studies.scoring.baseline_maps import BaselineMaps
+from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.scoring.fixation_batches import Fixations
 from saliency_torch.studies.scoring.held_out import HeldOutDeep, HeldOutMaps
+from saliency_torch.studies.scoring.image_batches import ImageBatch
 
 _SCENES_SHOWN = 3
 _LIU_FEATURES = ("contrast", "center_surround", "color_distribution")
@@ -44,12 +46,13 @@ def _tally_unfitted(tally: Tally, evidence: Evidence, fixations: Fixations, stop
 
 def _tally_human(tally: Tally, baselines: Baselines, stop: float) -> None:
     """Select each observer's fixations by those of the others."""
+    maps = BaselineMaps(baselines)
 
     def select(batch: ImageBatch) -> list[tuple[Fixations, Tensor]]:
-        predictions = baselines.predict_trials(batch, baselines.human_maps_of(batch))
-        return [(trials.fixations, sampled_intervals(samples, values, stop)) for trials, samples, values in predictions]
+        predictions = maps.predict_viewings(batch, maps.human(batch))
+        return [(own.fixations, sampled_intervals(samples, values, stop)) for own, samples, values in predictions]
 
-    for selected in baselines.workspace.map(select, baselines.lattice_batches(baselines.with_human, "human")):
+    for selected in baselines.workspace.map(select, maps.batches(baselines.with_human, "human")):
         for fixations, intervals in selected:
             tally.add("human", fixations, intervals)
 

@@ -1,4 +1,8 @@
-"""A data set's scored fixations on the device, as padded batches of images or of trials."""
+"""A data set's scored fixations on the device, as padded batches of images or of viewings.
+
+A viewing is all of one observer's fixations on one image. It spans several trials if they saw the image more than
+once, and it is what the `human` baseline leaves out.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +17,7 @@ from saliency_torch.studies.results import column_of, points_of
 
 
 class Fixations(NamedTuple):
-    """The fixations of some images or trials, padded to one length.
+    """The fixations of some images or viewings, padded to one length.
 
     Attributes:
         points: `(B, K, 2)` in pixels. The padding comes last, and repeats a real point.
@@ -26,12 +30,12 @@ class Fixations(NamedTuple):
     rows: Tensor
 
 
-class Trials(NamedTuple):
-    """Some trials of a batch of images.
+class Viewings(NamedTuple):
+    """Some viewings of a batch of images.
 
     Attributes:
-        images: `(T,)`, each trial's image as a position in the batch.
-        fixations: `(T, K)`.
+        images: `(V,)`, each viewing's image as a position in the batch.
+        fixations: `(V, K)`.
     """
 
     images: Tensor
@@ -54,8 +58,9 @@ class FixationBatches:
     Attributes:
         points, unit_points: `(N, 2)` for the rows of `dataset.scored`, in pixels and as shares of the image's sides.
         images, observers: `(N,)`, as positions in `dataset.stimuli` and `dataset.observers`.
+        pictures: `(N,)`, a number that an image shares with its copies.
         fixation_counts, observer_counts: how many each image has.
-        longest_trial: the most fixations that an observer has on an image.
+        longest_viewing: the most fixations that an observer has on an image.
     """
 
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
@@ -70,14 +75,22 @@ class FixationBatches:
         self.fixation_counts = np.bincount(images, minlength=len(dataset.stimuli))
         self._first_row = _starts(self.fixation_counts)
 
-        # Trials are numbered by image, and then by observer.
+        self._picture_of_image = dataset.pictures
+        pictures = dataset.pictures[images]
+        self.pictures = upload(pictures, device)
+        self._rows_by_picture = np.argsort(pictures, kind="stable")
+        self._picture_lengths = np.bincount(pictures)
+        self._picture_starts = _starts(self._picture_lengths)
+
+        # Viewings are numbered by image, and then by observer.
         keys = images * len(dataset.observers) + rows.observer_index.to_numpy()
-        trials, self._trial_of_row, self._trial_lengths = np.unique(keys, return_inverse=True, return_counts=True)
-        self._rows_by_trial = np.argsort(keys, kind="stable")
-        self._trial_starts = _starts(self._trial_lengths)
-        self.longest_trial = int(self._trial_lengths.max())
-        self.observer_counts = np.bincount(trials // len(dataset.observers), minlength=len(dataset.stimuli))
-        self._first_trial = _starts(self.observer_counts)
+        viewings, self._viewing_of_row = np.unique(keys, return_inverse=True)
+        self._viewing_lengths = np.bincount(self._viewing_of_row)
+        self._rows_by_viewing = np.argsort(keys, kind="stable")
+        self._viewing_starts = _starts(self._viewing_lengths)
+        self.longest_viewing = int(self._viewing_lengths.max())
+        self.observer_counts = np.bincount(viewings // len(dataset.observers), minlength=len(dataset.stimuli))
+        self._first_viewing = _starts(self.observer_counts)
 
     def rows_of(self, images: Sequence[int] | np.ndarray) -> Tensor:
         """The rows of `dataset.scored` that belong to these images, one image after another."""
@@ -92,26 +105,34 @@ class FixationBatches:
         rows, mask = _padded_ranges(self._first_row[chosen], self.fixation_counts[chosen])
         return self._fixations(rows, mask)
 
-    def of_trials(self, images: Sequence[int] | np.ndarray, at_most: int) -> Iterator[Trials]:
-        """The trials of these images, `at_most` at a time. Trials of like length go together, to spare padding."""
+    def of_pictures(self, images: Sequence[int] | np.ndarray) -> Fixations:
+        """A row for each image, with the fixations on it and on its copies, each in its own image's pixels."""
+        pictures = self._picture_of_image[np.asarray(images)]
+        index, mask = _padded_ranges(self._picture_starts[pictures], self._picture_lengths[pictures])
+        return self._fixations(self._rows_by_picture[index], mask)
+
+    def of_viewings(self, images: Sequence[int] | np.ndarray, at_most: int) -> Iterator[Viewings]:
+        """The viewings of these images, `at_most` at a time. Those of like length go together, to spare padding."""
         chosen = np.asarray(images)
-        trials, is_trial = _padded_ranges(self._first_trial[chosen], self.observer_counts[chosen])
-        positions, _ = is_trial.nonzero()
-        trials = trials[is_trial]
-        by_length = self._trial_lengths[trials].argsort(kind="stable")
-        for start in range(0, len(trials), at_most):
+        viewings, is_viewing = _padded_ranges(self._first_viewing[chosen], self.observer_counts[chosen])
+        positions, _ = is_viewing.nonzero()
+        viewings = viewings[is_viewing]
+        by_length = self._viewing_lengths[viewings].argsort(kind="stable")
+        for start in range(0, len(viewings), at_most):
             piece = by_length[start : start + at_most]
-            index, mask = _padded_ranges(self._trial_starts[trials[piece]], self._trial_lengths[trials[piece]])
-            yield Trials(upload(positions[piece], self.device), self._fixations(self._rows_by_trial[index], mask))
+            own = viewings[piece]
+            index, mask = _padded_ranges(self._viewing_starts[own], self._viewing_lengths[own])
+            fixations = self._fixations(self._rows_by_viewing[index], mask)
+            yield Viewings(upload(positions[piece], self.device), fixations)
 
     def split_observers(self, seed: int) -> Tensor:
         """A mask `(N,)` of the rows that a random half of their image's observers made."""
         generator = torch.Generator().manual_seed(seed)
-        is_chosen = np.zeros(len(self._trial_lengths), bool)
-        for first, count in zip(self._first_trial.tolist(), self.observer_counts.tolist(), strict=True):
+        is_chosen = np.zeros(len(self._viewing_lengths), bool)
+        for first, count in zip(self._first_viewing.tolist(), self.observer_counts.tolist(), strict=True):
             shuffled = torch.randperm(count, generator=generator).numpy()
             is_chosen[first + shuffled[::2]] = True
-        return upload(is_chosen[self._trial_of_row], self.device)
+        return upload(is_chosen[self._viewing_of_row], self.device)
 
     def _fixations(self, rows: np.ndarray, mask: np.ndarray) -> Fixations:
         on_device = upload(rows, self.device)

@@ -167,6 +167,18 @@ class HeldOutMaps:
         """Run the model on every image now, and not in the first `batch`. Call it before threads share the maps."""
         _ = self._outputs
 
+    @staticmethod
+    def prepare_together(several: "Sequence[HeldOutMaps]") -> None:
+        """`prepare` for several models on one data set. All but the deep ones share a pass over the images."""
+        waiting = [maps for maps in several if maps.deep is None]
+        if waiting:
+            first = waiting[0]
+            readers = first._workspace.readers([maps._request for maps in waiting], first._stimuli)
+            for maps, reader in zip(waiting, readers, strict=True):
+                maps._outputs = reader
+        for maps in several:
+            maps.prepare()
+
     def batch(self, images: Sequence[int] | np.ndarray) -> Tensor:
         """The maps `(B, 1, H, W)` of images of one size."""
         chosen = list(map(int, images))

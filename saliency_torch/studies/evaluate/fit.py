@@ -1,0 +1,91 @@
+"""What is fitted for each model before it is scored. Every fit is made for each fold, on the other folds."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from saliency_torch.models.calibration import SAMPLES, Calibration, read_levels
+from saliency_torch.runtime.workspace import Model
+from saliency_torch.studies.scoring.baselines import Baselines
+from saliency_torch.studies.scoring.fixation_batches import put_by_row, upload
+from saliency_torch.studies.scoring.held_out import HeldOutMaps
+from saliency_torch.studies.scoring.image_batches import ImageBatch
+from saliency_torch.studies.scoring.model_scores import full_size_bytes
+
+_MOST_CALIBRATION_IMAGES = 300
+"""A calibration has 25 weights, which this many images settle."""
+
+
+class FittedModel(NamedTuple):
+    """A model that is ready to be scored.
+
+    Attributes:
+        maps: each image's map, from weights that its fold did not train.
+        calibrations: each fold's way from a map to a density, or None if the maps are densities of this data.
+    """
+
+    maps: HeldOutMaps
+    calibrations: list[Calibration] | None
+
+
+def _calibration_images(baselines: Baselines, fold: int) -> np.ndarray:
+    images = baselines.training_images(fold)
+    spacing = math.ceil(len(images) / _MOST_CALIBRATION_IMAGES)
+    return images[::spacing]
+
+
+def _read_levels(baselines: Baselines, maps: HeldOutMaps, images: np.ndarray) -> tuple[Tensor, Tensor]:
+    """`read_levels` of some images, in tables with a row for every image and for every scored fixation."""
+    fixations = baselines.fixations
+
+    def read(batch: ImageBatch) -> tuple[ImageBatch, Tensor, Tensor]:
+        at_samples, at_fixations = read_levels(maps.batch(batch.images), batch.fixations.points)
+        return batch, at_samples, at_fixations
+
+    sampled = fixations.points.new_empty(len(baselines.folds), SAMPLES)
+    fixated = fixations.points.new_empty(len(fixations.points) + 1)
+    batches = baselines.batches.of(images, full_size_bytes, "calibrating")
+    for batch, at_samples, at_fixations in baselines.workspace.map(read, batches):
+        sampled[upload(batch.images, fixations.device)] = at_samples
+        put_by_row(fixated, batch.fixations, at_fixations)
+    return sampled, fixated
+
+
+def calibrate(baselines: Baselines, maps: HeldOutMaps) -> list[Calibration]:
+    """For each fold, the way from a map to a density that suits the other folds."""
+    fixations = baselines.fixations
+    folds = range(len(baselines.centers))
+    training = [_calibration_images(baselines, fold) for fold in folds]
+    sampled, fixated = _read_levels(baselines, maps, np.unique(np.concatenate(training)))
+
+    def fit(fold: int) -> Calibration:
+        images = training[fold]
+        rows = fixations.rows_of(images)
+        counts = upload(fixations.fixation_counts[images], fixations.device)
+        at_samples = sampled[upload(images, fixations.device)]
+        return Calibration.fit(at_samples, counts, fixated[rows], fixations.unit_points[rows], baselines.centers[fold])
+
+    return list(baselines.workspace.map(fit, folds))
+
+
+def fit_models(models: Mapping[str, Model], baselines: Baselines, refit: bool) -> dict[str, FittedModel]:
+    """Run the models on every image, and fit what each needs on the baselines' folds.
+
+    Args:
+        models: by name.
+        refit: train a deep model's readout anew for every fold.
+    """
+    maps = {
+        name: HeldOutMaps(model, baselines.dataset, baselines.workspace, baselines.folds, baselines.seed, refit)
+        for name, model in models.items()
+    }
+    HeldOutMaps.prepare_together(list(maps.values()))
+
+    fitted = {}
+    for name, own in maps.items():
+        calibrations = None if own.refitted else calibrate(baselines, own)
+        fitted[name] = FittedModel(own, calibrations)
+    return fitted
