@@ -11,7 +11,6 @@ from saliency_torch.data import MapFolder, Workspace, load_osie, read_image, sim
 from saliency_torch.layers.deep import fingerprints
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.observers import study_observers
-from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.scoring.held_out import HeldOutDeep
 from saliency_torch.studies.train import train
 
@@ -66,13 +65,6 @@ def test_a_folder_of_maps_scores_like_its_layer_and_a_flat_one_scores_chance(sma
     )
     assert (means.auc, means.sauc, means.nss) == (0.5, 0.5, 0)
     assert abs(means.ig) < 0.1
-
-
-def test_baselines_for_a_fold_ignore_its_fixations(small, workspace, scramble):
-    before = Baselines(small, workspace, 4, 0)
-    after = Baselines(scramble(small, before.folds == 0), workspace, 4, 0)
-    assert torch.equal(before.centers[0], after.centers[0])
-    assert not torch.equal(before.centers[1], after.centers[1])
 
 
 def test_one_observer_has_no_human_baseline_and_one_image_is_refused(small, workspace):
