@@ -1,4 +1,6 @@
+# The settings themselves are in run.py, and in the module that is named after each group.
 defaults:
+  - run
   - _self_
   - data: simulated
   - model: gbvs
@@ -7,13 +9,6 @@ defaults:
   - launcher: null
   - override hydra/help: saliency_torch
   - override hydra/job_logging: stdout
-
-out: ???  # The folder for results. Left out, it is a new one under outputs/ or multirun/.
-device: auto  # auto, cpu, cuda or cuda:N
-seed: 0
-cache: ${oc.env:SALIENCY_TORCH_CACHE,auto}  # A folder for features; auto is the user's cache folder, null none.
-cache_gb: 20  # After a run, the features used longest ago are deleted down to this size.
-progress: true
 
 hydra:
   output_subdir: null  # saliency-run.json holds the settings.
@@ -26,3 +21,6 @@ hydra:
     dir: ${oc.select:out,outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}}
   sweep:
     dir: ${oc.select:out,multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}}
+  callbacks:
+    sweep:
+      _target_: saliency_torch.cli.sweeps.PrepareSweep

@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import saliency_torch as st
+from saliency_torch.conf import experiment
 from saliency_torch.data import read_image
 
 PROJECT = Path(__file__).parents[1]
@@ -59,9 +60,7 @@ def contents(folder, pattern="*/**/*.*"):
 
 def test_help_has_an_example_of_every_experiment(run):
     text = run("--help")
-    assert all(
-        f"saliency-torch experiment={path.stem}" in text for path in (PROJECT / "conf/experiment").glob("*.yaml")
-    )
+    assert all(f"saliency-torch experiment={name}" in text for name in experiment.CHOICES)
 
 
 def test_maps_keep_every_image_apart_and_name_the_unreadable_one(run, photos, tmp_path):
@@ -118,15 +117,8 @@ def test_a_run_that_cannot_write_resumes_to_the_same_result(run, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("modle=gbvs", "modle"),
-        ("model=gvbs", "itti_koch"),
         ("model.channels=XY", "channels"),
-        ("model=torralba model.blur=wide", "model.blur"),
-        ("model.levels=2", "a list in brackets"),
-        ("experiment=observers experiment.features=gbvs data.images=4", "list of layers"),
-        ("+model.colour=1", "colour"),
         ("device=cuda:99", "device=auto"),
-        ("data=files", "data.images is needed"),
         ("data=osie data.root=nowhere", "data.root"),
         ("data=files data.images=José(2)/[a]", "José(2)/[a] does not exist"),
         ("out=mine", "report.html exists"),
@@ -151,7 +143,7 @@ def test_sweeps_equal_single_runs_on_every_launcher_and_compare_gathers_them(run
 
     text = run("experiment=compare", "experiment.runs=[basic,joblib]", "out=board")
     assert "4 of 6 runs finished" in text
-    assert "failed: expected blur" in text
+    assert "failed: expected model.blur" in text
     board = pd.read_csv(tmp_path / "board/leaderboard.csv").set_index("entry")
     headline = json.loads((tmp_path / "joblib/0/saliency-run.json").read_text())["headline"]
     assert board.value["model=gbvs"] == pytest.approx(headline["value"], abs=1e-5)

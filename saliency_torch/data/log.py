@@ -14,11 +14,13 @@ class Log:
         dropped: how many things were left out, by the reason.
         notes: decisions, each a sentence.
         unreadable: a message for each image that could not be read.
+        gave_images: the side tables, `trials` or `stimuli`, without which the fixations' images would be unknown.
     """
 
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    gave_images: set[str] = field(default_factory=set)
 
     def drop(self, reason: str, count: int | np.integer = 1) -> None:
         """Count things left out."""

@@ -41,6 +41,7 @@ class SideTables:
             names[role] = (str(heading), *known) if heading else tuple(known)
         self._image_names = (*names["image"], *_FILE_NAMES, *_ANY_ID, "item", "item id")
 
+        self._gave_images: set[str] = set()
         self._trials = self._observers = self._stimuli = None
         if trials is not None:
             self._trials = SideTable("trials", trials, names, decimal)
@@ -67,10 +68,12 @@ class SideTables:
             ids = self._ids(self._trials)
             keys = list(ids.columns.drop("image"))
             rows = rows.assign(image=self._trials.look_up(rows[keys], ids[keys], ids[["image"]]).image)
+            self._gave_images.add("trials")
 
         files = self._files_of_ids(rows.image, images)
         if files.equals(rows.image):
             return rows
+        self._gave_images.add("stimuli")
         if "image_id" not in rows:
             rows = rows.assign(image_id=to_values(rows.image))
         return rows.assign(image=files)
@@ -131,6 +134,7 @@ class SideTables:
             dataset = _join_observers(self._observers, dataset)
         if self._stimuli is not None:
             dataset = self._join_stimuli(self._stimuli, dataset, images)
+        dataset.log.gave_images |= self._gave_images
         return dataset
 
     def _join_stimuli(self, table: SideTable, dataset: Dataset, images: Sequence[Stimulus]) -> Dataset:

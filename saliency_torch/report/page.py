@@ -1,8 +1,8 @@
 """The report: one self-contained page."""
 
 import base64
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jinja2
@@ -94,6 +94,17 @@ class Report:
         if len(tests):
             caption += " p_corrected is by Holm's method within each family; intervals are 95%, for the difference."
             self.tables.append(Table("Tests", caption, tests.dropna(axis=1, how="all")))
+
+    def reworded(self, rewrite: Callable[[str], str]) -> "Report":
+        """A copy in which `rewrite` has been applied to every sentence. The cells of tables stay as they are."""
+        return replace(
+            self,
+            notices=[rewrite(notice) for notice in self.notices],
+            findings=[rewrite(finding) for finding in self.findings],
+            figures=[figure._replace(caption=rewrite(figure.caption)) for figure in self.figures],
+            tables=[table._replace(caption=rewrite(table.caption)) for table in self.tables],
+            notes=[rewrite(note) for note in self.notes],
+        )
 
     def html(self, settings: Mapping[str, Any]) -> str:
         """The page. All text in it is escaped."""

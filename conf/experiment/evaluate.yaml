@@ -1,3 +1,0 @@
-_target_: saliency_torch.studies.evaluate.evaluate
-folds: 5
-metric: nss  # The headline score.

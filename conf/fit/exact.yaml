@@ -1,1 +1,0 @@
-_target_: saliency_torch.models.ExactFit

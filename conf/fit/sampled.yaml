@@ -1,2 +1,0 @@
-_target_: saliency_torch.models.SampledFit
-negatives: 1  # For each saccade.

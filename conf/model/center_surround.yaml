@@ -1,3 +1,0 @@
-_target_: saliency_torch.CenterSurroundHistogram
-bins: 4
-cells: 50

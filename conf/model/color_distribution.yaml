@@ -1,3 +1,0 @@
-_target_: saliency_torch.ColorSpatialDistribution
-components: 6
-center_weighted: false

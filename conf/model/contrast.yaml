@@ -1,3 +1,0 @@
-_target_: saliency_torch.MultiscaleContrast
-levels: 6
-window: 3

@@ -1,3 +1,0 @@
-_target_: saliency_torch.FaceMap
-threshold: 0.8
-spread: 0.5

@@ -1,3 +1,0 @@
-_target_: saliency_torch.IttiKoch
-channels: CIO
-blur: 0.03  # As a share of the longer side.
