@@ -61,9 +61,7 @@ class Files:
 
 
 @dataclass
-class Published:
-    _target_: str = NEEDED
-    observers: str | None = None
+class Published(AnyData):
     root: str | None = None  # Left out, the data is downloaded once.
     url: str | None = None  # A mirror of the archive.
 
@@ -74,6 +72,18 @@ class Osie(Published):
     outlines: str | None = None
     pixels_per_degree: float = 24.0
     pool_blocks: bool = False
+
+
+@dataclass
+class MIT1003(Published):
+    _target_: str = "saliency_torch.data.load_mit1003"
+    outlines: str | None = None
+
+
+@dataclass
+class EyeCrowd(Published):
+    _target_: str = "saliency_torch.data.load_eyecrowd"
+    outlines: str | None = None
 
 
 @dataclass
@@ -97,5 +107,7 @@ CHOICES = {
     "simulated": Simulated,
     "files": Files,
     "osie": Osie,
+    "mit1003": MIT1003,
+    "eyecrowd": EyeCrowd,
     "clarke": Clarke,
 }
