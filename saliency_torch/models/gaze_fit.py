@@ -3,7 +3,6 @@
 Weights and their covariances are small, so they stay on the CPU, in float64.
 """
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,51 +13,55 @@ from torch import Tensor
 from saliency_torch.models.gaze_choices import Choices
 from saliency_torch.models.newton import Derivatives, minimise_each
 
-_VAGUE = 4.0
+_VAGUE_VARIANCE = 4.0
 """The variance of every weight before any data. It only keeps small fits finite."""
 
 _FITS_AT_ONCE = 256
 _EM_STEPS = 30
 
 
-class Belief(NamedTuple):
-    """A Gaussian over weights."""
+class Gaussian(NamedTuple):
+    """A prior or a posterior over the weights, with a `mean` `(P,)` and a `covariance` `(P, P)`."""
 
     mean: Tensor
     covariance: Tensor
 
     @staticmethod
-    def vague(mean: Tensor) -> "Belief":
-        """One that says almost nothing."""
-        return Belief(mean.double(), _VAGUE * torch.eye(len(mean), dtype=torch.float64))
+    def vague(mean: Tensor) -> "Gaussian":
+        """A prior that says almost nothing."""
+        return Gaussian(mean.double(), _VAGUE_VARIANCE * torch.eye(len(mean), dtype=torch.float64))
 
-    def _with_prior(self, weights: Tensor, likelihood: Derivatives) -> Derivatives:
-        """The negative log-posterior at weights `(K, P)`."""
+    def _with_prior(self, weights: Tensor, loss: Derivatives) -> Derivatives:
+        """The negative log-posterior at weights `(K, P)`, from the negative log-likelihood there."""
         precision = self.covariance.inverse()
         deviation = weights - self.mean
-        pull = deviation @ precision
-        value, gradient, hessian = likelihood
-        return value + (pull * deviation).sum(1) / 2, gradient + pull, hessian + precision
+        prior_gradient = deviation @ precision
+        prior_value = (prior_gradient * deviation).sum(1) / 2
+        value, gradient, hessian = loss
+        return value + prior_value, gradient + prior_gradient, hessian + precision
 
-    def update(self, choices: Choices, start: Tensor | None = None) -> "Belief":
+    def update(self, choices: Choices, start: Tensor | None = None) -> "Gaussian":
         """The posterior after all these saccades, by Laplace's approximation. The search begins at `start`."""
         return self.update_each(choices, [np.arange(len(choices.terms))], start)[0]
 
     def update_each(
         self, choices: Choices, subsets: Sequence[np.ndarray], start: Tensor | None = None
-    ) -> list["Belief"]:
+    ) -> list["Gaussian"]:
         """The posterior after each subset of the saccades alone."""
-        start = self.mean if start is None else start
+        if start is None:
+            start = self.mean
+        posteriors = []
+        for first in range(0, len(subsets), _FITS_AT_ONCE):
+            posteriors += self._update_together(choices, subsets[first : first + _FITS_AT_ONCE], start)
+        return posteriors
 
-        def fit(batch: Sequence[np.ndarray]) -> list[Belief]:
-            def objective(weights: Tensor, problems: list[int]) -> Derivatives:
-                return self._with_prior(weights, choices.surprise(weights, [batch[i] for i in problems]))
+    def _update_together(self, choices: Choices, subsets: Sequence[np.ndarray], start: Tensor) -> list["Gaussian"]:
+        def objective(weights: Tensor, problems: list[int]) -> Derivatives:
+            unsolved = [subsets[problem] for problem in problems]
+            return self._with_prior(weights, choices.loss(weights, unsolved))
 
-            means, hessians = minimise_each(objective, start.expand(len(batch), -1))
-            return list(map(Belief, means, hessians.inverse()))
-
-        batches = (subsets[first : first + _FITS_AT_ONCE] for first in range(0, len(subsets), _FITS_AT_ONCE))
-        return [posterior for batch in batches for posterior in fit(batch)]
+        modes, hessians = minimise_each(objective, start.expand(len(subsets), -1))
+        return list(map(Gaussian, modes, hessians.inverse()))
 
     def modes_without(self, choices: Choices, folds: np.ndarray, pooled: Tensor) -> Tensor:
         """For each fold, the posterior's mode `(folds, P)` after the saccades outside it.
@@ -71,18 +74,36 @@ class Belief(NamedTuple):
         """
         inside = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
         start = pooled.expand(len(inside), -1)
-        _, _, curvatures = choices.surprise(start, inside)
-        hessians = curvatures.sum(0) - curvatures
+        _, _, hessians_inside = choices.loss(start, inside)
+        hessians_outside = hessians_inside.sum(0) - hessians_inside
         on_device = torch.from_numpy(folds).to(choices.terms.device)
 
         def objective(weights: Tensor, problems: list[int]) -> Derivatives:
-            value, gradient = choices.surprise_outside(weights, on_device, problems)
-            return self._with_prior(weights, (value, gradient, hessians[problems]))
+            value, gradient = choices.loss_outside(weights, on_device, problems)
+            return self._with_prior(weights, (value, gradient, hessians_outside[problems]))
 
-        return minimise_each(objective, start)[0]
+        modes, _ = minimise_each(objective, start)
+        return modes
 
 
-def _independent_spread(deviations: Tensor, noise: Tensor) -> Tensor:
+class _Shares(NamedTuple):
+    """How much of each of three estimates goes into the population's covariance."""
+
+    observed: float
+    independent: float
+    isotropic: float
+
+
+_CANDIDATE_SHARES = [
+    _Shares(observed, independent, isotropic)
+    for observed in (0, 0.2, 0.4, 0.7)
+    for independent in (0, 0.1, 0.3, 1)
+    for isotropic in (0.01, 0.05, 0.15, 0.4)
+]
+"""The isotropic share is never zero, which keeps the covariance invertible."""
+
+
+def _independent_covariance(deviations: Tensor, noise: Tensor) -> Tensor:
     """The diagonal covariance of true weights behind noisy estimates, by EM."""
     variances = deviations.square().mean(0) + 1e-8
     for _ in range(_EM_STEPS):
@@ -93,38 +114,48 @@ def _independent_spread(deviations: Tensor, noise: Tensor) -> Tensor:
     return variances.diag()
 
 
-def _gaussian_surprise(deviations: Tensor, covariances: Tensor) -> float:
+def _deviance(deviations: Tensor, covariances: Tensor) -> float:
     """Twice the negative log-likelihood of `(N, P)` deviations under their `(N, P, P)`, less a constant."""
     factors = torch.linalg.cholesky(covariances)
     whitened = torch.linalg.solve_triangular(factors, deviations[..., None], upper=False)
     return float(whitened.square().sum() + 2 * factors.diagonal(dim1=1, dim2=2).log().sum())
 
 
-def population_spread(observers: Sequence[Belief]) -> Tensor:
-    """How a new observer's weights may differ from the population's, learned from these observers.
+def population_covariance(observers: Sequence[Gaussian]) -> Tensor:
+    """How a new observer's weights may differ from the population's.
 
     A few observers cannot fix a full covariance, so three estimates are mixed: the observers'
     own covariance, independent weights, and equal spread in every direction that changes the
     prediction equally. The mix is the one that best predicts each observer from the others.
+
+    Args:
+        observers: each one's posterior under a vague prior. Its covariance is the noise of that estimate.
+
+    Returns:
+        The covariance `(P, P)`.
     """
-    means, noise = (torch.stack(parts) for parts in zip(*observers, strict=True))
-    count, weights = means.shape
+    means = torch.stack([observer.mean for observer in observers])
+    noise = torch.stack([observer.covariance for observer in observers])
+    count, terms = means.shape
     precision = noise.inverse().mean(0)
     isotropic = precision.inverse()
     if count < 3:
         return isotropic
     centred = means - means.mean(0)
-    independent = _independent_spread(centred, noise)
+    scatter = centred.T @ centred
+    independent = _independent_covariance(centred, noise)
 
     # Each observer's deviation from the others' mean, and the others' covariance.
     deviations = centred * count / (count - 1)
-    scatter = centred.T @ centred
-    observed = (scatter - deviations[:, :, None] * centred[:, None]) / (count - 2)
-    excess = ((deviations @ precision) * deviations).sum(1).mean() / weights
+    among_others = (scatter - deviations[:, :, None] * centred[:, None]) / (count - 2)
+    variance_over_noise = ((deviations @ precision) * deviations).sum(1).mean() / terms
 
-    def mix(shares: tuple[float, float, float], full: Tensor) -> Tensor:
-        return (shares[1] * independent + shares[2] * excess * isotropic).add(full, alpha=shares[0])
+    def mix(shares: _Shares, observed: Tensor) -> Tensor:
+        simple = shares.independent * independent + shares.isotropic * variance_over_noise * isotropic
+        return simple.add(observed, alpha=shares.observed)
 
-    candidates = itertools.product((0, 0.2, 0.4, 0.7), (0, 0.1, 0.3, 1), (0.01, 0.05, 0.15, 0.4))
-    best = min(candidates, key=lambda shares: _gaussian_surprise(deviations, mix(shares, observed).add_(noise)))
+    def held_out_deviance(shares: _Shares) -> float:
+        return _deviance(deviations, mix(shares, among_others).add_(noise))
+
+    best = min(_CANDIDATE_SHARES, key=held_out_deviance)
     return mix(best, scatter / (count - 1))

@@ -12,7 +12,9 @@ Derivatives = tuple[Tensor, Tensor, Tensor]
 """A negative log-likelihood, its gradient and its Hessian, all in float64."""
 
 _TOLERANCE_NATS = 0.01
-_MOST_TRIALS = 200
+"""A problem is solved once a step promises to lower its objective by no more than this."""
+
+_MAX_STEPS = 200
 
 
 def softmax_terms(logits: Tensor, features: Tensor, counts: Tensor) -> Derivatives:
@@ -32,7 +34,9 @@ def softmax_terms(logits: Tensor, features: Tensor, counts: Tensor) -> Derivativ
 
 def _newton_steps(weights: Tensor, gradient: Tensor, hessian: Tensor, non_negative: bool) -> Tensor:
     if non_negative:
-        return nnls_gram(hessian, (hessian @ weights[..., None])[..., 0] - gradient) - weights
+        # The minimum of the objective's quadratic approximation, over non-negative weights.
+        target = (hessian @ weights[..., None])[..., 0] - gradient
+        return nnls_gram(hessian, target) - weights
     return torch.linalg.solve(hessian, -gradient[..., None])[..., 0]
 
 
@@ -52,17 +56,23 @@ def minimise_each(
     weights = start.to(torch.float64, copy=True)
     value, gradient, hessian = objective(weights, list(range(len(weights))))
     step = _newton_steps(weights, gradient, hessian, non_negative)
-    for _ in range(_MOST_TRIALS):
-        unsolved = (-(gradient * step).sum(1) > _TOLERANCE_NATS).nonzero()[:, 0]
+    for _ in range(_MAX_STEPS):
+        promised_decrease = -(gradient * step).sum(1)
+        unsolved = (promised_decrease > _TOLERANCE_NATS).nonzero()[:, 0]
         if not len(unsolved):
             break
-        trial = objective(weights[unsolved] + step[unsolved], unsolved.tolist())
-        descends = trial[0] < value[unsolved]
+        new_value, new_gradient, new_hessian = objective(weights[unsolved] + step[unsolved], unsolved.tolist())
+        descends = new_value < value[unsolved]
+
         moved = unsolved[descends]
         weights[moved] += step[moved]
-        value[moved], gradient[moved], hessian[moved] = (part[descends] for part in trial)
+        value[moved] = new_value[descends]
+        gradient[moved] = new_gradient[descends]
+        hessian[moved] = new_hessian[descends]
         step[moved] = _newton_steps(weights[moved], gradient[moved], hessian[moved], non_negative)
-        step[unsolved[~descends]] /= 2
+
+        overshot = unsolved[~descends]
+        step[overshot] /= 2
     return weights, hessian
 
 

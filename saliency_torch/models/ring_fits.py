@@ -9,9 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.checks import require, require_count
-from saliency_torch.models.ring_sums import RingSums
+from saliency_torch.checks import require_count, require_positive
+from saliency_torch.models.ring_sums import Equations, RingSums
 from saliency_torch.ops.nnls import nnls_gram
+
+_RIDGE = 1e-6
+"""The share by which a Gram matrix's diagonal is raised.
+
+The sums are float32. Without it, their rounding can leave a collinear problem unbounded.
+"""
 
 
 class Problem(NamedTuple):
@@ -24,19 +30,23 @@ class Problem(NamedTuple):
     bases: Sequence[Tensor]
 
 
-def _solve_together(
-    sums: RingSums, equations: Callable[[Tensor], tuple[Tensor, Tensor]], problems: Sequence[Problem]
-) -> Tensor:
+def _solve_together(sums: RingSums, equations: Callable[[Tensor], Equations], problems: Sequence[Problem]) -> Tensor:
+    """The weights of all the problems' models, from one batch of non-negative least squares."""
+    # Columns of zeros bring every basis to the same number of free weights.
     width = max(basis.shape[1] for problem in problems for basis in problem.bases)
     models = []
     for problem in problems:
         gram, target = sums.add_up(problem.rows, equations)
-        models += [(gram, target, F.pad(basis, (0, width - basis.shape[1]))) for basis in problem.bases]
-    grams, targets, bases = (torch.stack(parts) for parts in zip(*models, strict=True))
-    grams = bases.mT @ grams @ bases
-    # The sums are float32. Without this, their rounding can leave a collinear problem unbounded.
-    grams = grams + 1e-6 * torch.diag_embed(grams.diagonal(dim1=1, dim2=2))
-    return (bases @ nnls_gram(grams, (targets[:, None] @ bases)[:, 0])[..., None])[..., 0]
+        for basis in problem.bases:
+            padded_basis = F.pad(basis, (0, width - basis.shape[1]))
+            models.append((gram, target, padded_basis))
+    grams, targets, bases = map(torch.stack, zip(*models, strict=True))
+
+    free_grams = bases.mT @ grams @ bases
+    free_grams += _RIDGE * torch.diag_embed(free_grams.diagonal(dim1=1, dim2=2))
+    free_targets = (targets[:, None] @ bases)[:, 0]
+    free_weights = nnls_gram(free_grams, free_targets)
+    return (bases @ free_weights[..., None])[..., 0]
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,11 @@ class ExactFit:
 
 @dataclass(frozen=True)
 class SampledFit:
-    """The paper's least squares: label 1 at each landing, and 0 at `negatives` places away from the fixations."""
+    """The paper's least squares: label 1 at each landing, and 0 at places away from the trial's fixations.
+
+    Args:
+        negatives: the places that are drawn for each saccade.
+    """
 
     negatives: int = 1
 
@@ -70,15 +84,23 @@ class SampledFit:
 
 @dataclass(frozen=True)
 class SVMFit(SampledFit):
-    """scikit-learn's linear SVM on the same samples, as in Judd et al. (2009). Weights may be negative."""
+    """scikit-learn's linear SVM on the same samples, as in Judd et al. (2009). Weights may be negative.
+
+    Args:
+        negatives: the places that are drawn for each saccade.
+        cost: the SVM's C. A lower one shrinks the weights more.
+    """
 
     cost: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("cost", self.cost)
 
     def solve(self, sums: RingSums, problems: Sequence[Problem]) -> Tensor:
         """The weights `(models, weights)`. The intercept does not change a map's NSS, and is dropped."""
         from sklearn.svm import LinearSVC
 
-        require(self.cost > 0, "a positive cost", self.cost)
         weights = []
         for rows, bases in problems:
             labels = np.tile([True] + [False] * self.negatives, len(rows))

@@ -22,13 +22,15 @@ def default_features() -> list[nn.Module]:
 def ring_edges(lengths: Tensor, rings: int) -> Tensor:
     """The `rings` − 1 radii that put equally many saccades in each ring."""
     ordered = lengths.sort().values
-    return ordered[torch.arange(1, rings, device=lengths.device) * len(ordered) // rings]
+    ranks = torch.arange(1, rings, device=lengths.device) * len(ordered) // rings
+    return ordered[ranks]
 
 
 def ring_of(places: Tensor, gaze: Tensor, edges: Tensor) -> Tensor:
     """The ring `(S, N)` that each of `(N, 2)` places is in, around each gaze point `(S, 2)`."""
     across, down = offsets(places, gaze)
-    return torch.bucketize(across.square() + down.square(), edges.square().to(across), right=True)
+    squared_distances = across.square() + down.square()
+    return torch.bucketize(squared_distances, edges.square().to(across), right=True)
 
 
 class RingModel(FittedModel):
@@ -43,9 +45,10 @@ class RingModel(FittedModel):
         weights: `(rings, features)`.
         cells: the features' resolution along the image's longer side.
 
-    >>> model = RingModel([GBVSFeatures()], torch.tensor([20.0]), torch.ones(2, 9))
-    >>> model(torch.rand(1, 3, 60, 80), torch.tensor([[40.0, 30.0]])).shape
-    torch.Size([1, 1, 60, 80])
+    Example:
+        >>> model = RingModel([GBVSFeatures()], torch.tensor([20.0]), torch.ones(2, 9))
+        >>> model(torch.rand(1, 3, 60, 80), torch.tensor([[40.0, 30.0]])).shape
+        torch.Size([1, 1, 60, 80])
     """
 
     tensor_names = ("edges_px", "weights")
@@ -55,23 +58,32 @@ class RingModel(FittedModel):
         self, features: Sequence[nn.Module], edges_px: Tensor, weights: Tensor, cells: int = GRID_CELLS
     ) -> None:
         super().__init__(features, cells)
-        require(
-            weights.ndim == 2 and edges_px.shape == (len(weights) - 1,), "one edge fewer than rings", edges_px.shape
-        )
+        require(weights.ndim == 2, "`weights` of shape (rings, features)", tuple(weights.shape))
+        require(edges_px.shape == (len(weights) - 1,), "one edge fewer than rings", tuple(edges_px.shape))
         self.register_buffer("edges_px", edges_px.detach().float().clone())
         self.weights = nn.Parameter(weights.detach().float().clone())
 
     def forward(self, images: Tensor, gaze: Tensor, zoom: float = 1.0) -> Tensor:
-        """Images `(B, 3, H, W)` and gaze points `(B, 2)` to maps `(B, 1, H, W)` in 0–1.
+        """Predict the next fixation from the current one.
 
-        `zoom` is the screen pixels for each image pixel.
+        Args:
+            images: `(B, 3, H, W)`.
+            gaze: the current fixations, `(B, 2)`.
+            zoom: screen pixels for each image pixel.
+
+        Returns:
+            Maps `(B, 1, H, W)` in 0–1.
         """
         check_images(images)
-        gaze, size = check_gaze(gaze, images), size_of(images)
+        gaze = check_gaze(gaze, images)
+        size = size_of(images)
         features = unit_range(features_on_grid(self.layers, images, self.cells))
         require(features.shape[1] == self.weights.shape[1], f"{self.weights.shape[1]} features", features.shape[1])
+
+        # Each ring's weights give a whole map, and each pixel then takes its value from the map of its ring.
         with no_autocast(images):
-            by_ring = matmul(self.weights.to(features), features.flatten(2)).unflatten(2, size_of(features))
-            by_ring = resize(by_ring, size, "linear")
-        ring = ring_of(cell_centres(by_ring, size), gaze, self.edges_px / zoom)
-        return unit_range(by_ring.gather(1, ring.view(-1, 1, *size)), 1e-12).to(images.dtype)
+            ring_maps = matmul(self.weights.to(features), features.flatten(2)).unflatten(2, size_of(features))
+            ring_maps = resize(ring_maps, size, "linear")
+        pixel_rings = ring_of(cell_centres(ring_maps, size), gaze, self.edges_px / zoom)
+        maps = ring_maps.gather(1, pixel_rings.view(-1, 1, *size))
+        return unit_range(maps, 1e-12).to(images.dtype)

@@ -52,7 +52,8 @@ class RowStore:
         self.device = first.device
         self.dtype = first.dtype
         self._row_bytes = self.shape[1:].numel() * first.element_size()
-        self._in_memory = self._length <= max(MEMORY_BYTES // self._row_bytes, piece_length(first, self._row_bytes))
+        rows_that_fit = max(MEMORY_BYTES // self._row_bytes, piece_length(first, self._row_bytes))
+        self._in_memory = self._length <= rows_that_fit
         if self._in_memory:
             self._tensor = first.new_empty(self.shape)
         else:
@@ -89,6 +90,8 @@ class RowStore:
         result = torch.empty(len(rows), *self.shape[1:], dtype=self.dtype)
         buffer = result.numpy()
         numbers = places.cpu().numpy()
+
+        # Rows that follow one another in the file are read in one call.
         run_starts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)
         for start, stop in itertools.pairwise([*run_starts.tolist(), len(numbers)]):
             self._file.seek(int(numbers[start]) * self._row_bytes)

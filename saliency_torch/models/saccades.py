@@ -18,5 +18,5 @@ class Saccades(NamedTuple):
     ends: Tensor
 
     def take(self, rows: slice) -> "Saccades":
-        """Some of them."""
+        """The saccades in a run of rows."""
         return Saccades(self.images[rows], self.starts[rows], self.ends[rows])

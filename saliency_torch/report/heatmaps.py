@@ -14,8 +14,12 @@ from saliency_torch.report.svg import FONT_SIZE, LINE_HEIGHT, TICK, Panel, text_
 _BLUES = [(8, 40, 90), (0, 114, 178), (150, 205, 235), (247, 247, 247)]
 _REDS = [(245, 190, 140), (213, 94, 0), (110, 30, 0)]
 _MISSING = 200
+"""The grey level of a cell without a value."""
 
 _LARGE_CELL = 22
+_MAX_LARGE_CELLS = 20
+"""A table with more columns than this gets narrow cells."""
+
 _LEAST_HEIGHT = 110
 _BAR_WIDTH = 12
 _BAR_STEPS = 64
@@ -34,7 +38,9 @@ class ColourScale(NamedTuple):
     def shares(self, values: np.ndarray) -> np.ndarray:
         """Where values lie along the scale, in 0–1."""
         relative = values / (self.limit or 1)
-        return (relative.clip(-1, 1) + 1) / 2 if self.signed else np.sqrt(relative.clip(0, 1))
+        if self.signed:
+            return (relative.clip(-1, 1) + 1) / 2
+        return np.sqrt(relative.clip(0, 1))
 
     def colours(self, shares: np.ndarray) -> np.ndarray:
         """RGB `(..., 3)` at places along the scale. NaN is grey."""
@@ -86,9 +92,19 @@ def _draw_scale(panel: Panel, scale: ColourScale) -> None:
 
 
 def heatmap(table: pd.DataFrame, title: str, scale: ColourScale, x: str = "", y: str = "") -> Panel:
-    """A cell for each value, with `x` and `y` as the labels of the columns and rows."""
+    """Draw a table as coloured cells, with its colour bar.
+
+    Args:
+        table: its index and columns name the cells.
+        title: above the cells.
+        scale: from values to colours.
+        x, y: the titles of the columns' and the rows' axes.
+
+    Returns:
+        A panel for `svg.figure`.
+    """
     rows, columns = table.shape
-    width = columns * (_LARGE_CELL if columns <= 20 else LINE_HEIGHT)
+    width = columns * (_LARGE_CELL if columns <= _MAX_LARGE_CELLS else LINE_HEIGHT)
     panel = Panel(width, max(_LEAST_HEIGHT, rows * LINE_HEIGHT), title)
     _paint(panel, scale.colours(scale.shares(table.to_numpy(float))), 0, width)
     panel.name_rows(table.index, y)

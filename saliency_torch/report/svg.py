@@ -103,6 +103,7 @@ class Panel:
             self.text(text, -2 * TICK, self.height * (row + 0.5) / len(texts) + FONT_SIZE / 3, "end")
         margin = max(map(text_width, texts)) + 3 * TICK
         if label:
+            margin += 2 * TICK  # The label's descenders reach towards the names.
             self.text(label, -margin, self.height / 2, upright=True)
             margin += LINE_HEIGHT
         self.left = max(self.left, margin)

@@ -7,7 +7,7 @@ import saliency_torch as st
 from saliency_torch.models import Calibration, GazeModel, center_density, fit_center
 from saliency_torch.models.calibration import read_levels
 from saliency_torch.models.fixation_map import fixation_maps
-from saliency_torch.models.gaze_fit import Belief, population_spread
+from saliency_torch.models.gaze_fit import Gaussian, population_covariance
 from saliency_torch.models.gaze_terms import term_names
 from saliency_torch.models.human import HumanMaps, OtherObservers
 from saliency_torch.models.lattice import Lattice
@@ -93,8 +93,8 @@ def test_adapting_recovers_an_observers_weights_from_sampled_scanpaths(tmp_path,
     assert log_density.requires_grad
 
 
-def test_the_population_spread_leaves_out_estimation_noise():
+def test_the_population_covariance_leaves_out_estimation_noise():
     spread = torch.tensor([1.0, 0.5, 0, 0], dtype=torch.float64)
     estimates = spread * torch.randn(300, 4) + 0.5 * torch.randn(300, 4)
-    found = population_spread([Belief(mean, 0.25 * torch.eye(4).double()) for mean in estimates])
+    found = population_covariance([Gaussian(mean, 0.25 * torch.eye(4).double()) for mean in estimates])
     torch.testing.assert_close(found.diagonal(), spread**2, atol=0.15, rtol=0.15)

@@ -7,7 +7,7 @@ import torch
 import saliency_torch as st
 from saliency_torch.models import row_store
 from saliency_torch.models.gaze_choices import Choices
-from saliency_torch.models.gaze_fit import Belief
+from saliency_torch.models.gaze_fit import Gaussian
 from saliency_torch.models.gaze_terms import Scene
 from saliency_torch.models.newton import minimise
 from saliency_torch.models.row_store import RowStore
@@ -15,7 +15,7 @@ from saliency_torch.models.saccades import Saccades
 from saliency_torch.studies.personalize.scores import gain_and_nss
 
 KNOTS = torch.tensor([1.0, 4, 9, 30])
-ROUGH = np.array([0.3, -0.2, 0.1, 0.5])
+PROPOSAL = np.array([0.3, -0.2, 0.1, 0.5])
 
 
 @pytest.fixture
@@ -31,41 +31,39 @@ def terms():
 
 def as_choices(terms, device):
     store = RowStore.of([torch.tensor(terms, device=device).float()], torch.arange(len(terms), device=device))
-    return Choices(store, torch.tensor(ROUGH))
+    return Choices(store, torch.tensor(PROPOSAL))
 
 
 def assert_is_the_mode(found, terms):
-    def surprise(weights):
-        logits = terms @ (np.pad(weights, (0, 4 - len(weights))) - ROUGH)
+    def loss(weights):
+        logits = terms @ (np.pad(weights, (0, 4 - len(weights))) - PROPOSAL)
         return scipy.special.logsumexp(logits, 1).sum() + weights @ weights / 8
 
-    assert surprise(found.numpy()) < scipy.optimize.minimize(surprise, np.zeros(len(found))).fun + 0.02
+    assert loss(found.numpy()) < scipy.optimize.minimize(loss, np.zeros(len(found))).fun + 0.02
 
 
 @pytest.mark.parametrize("weights", [4, 2])
 def test_each_subset_gets_its_own_posterior(terms, weights, device):
     subsets = [np.arange(300), np.array([5]), np.arange(0), np.arange(64), np.arange(90, 300, 3)]
-    posteriors = Belief.vague(torch.zeros(weights)).update_each(as_choices(terms, device), subsets)
+    posteriors = Gaussian.vague(torch.zeros(weights)).update_each(as_choices(terms, device), subsets)
     for rows, posterior in zip(subsets, posteriors, strict=True):
         assert_is_the_mode(posterior.mean, terms[rows])
-    torch.testing.assert_close(posteriors[2], Belief.vague(torch.zeros(weights)))
+    torch.testing.assert_close(posteriors[2], Gaussian.vague(torch.zeros(weights)))
 
 
 def test_the_posteriors_precision_is_the_curvature_at_its_mode(terms):
-    def surprise(weights):
-        return (torch.tensor(terms) @ (weights - torch.tensor(ROUGH))).logsumexp(1).sum() + weights @ weights / 8
+    def loss(weights):
+        return (torch.tensor(terms) @ (weights - torch.tensor(PROPOSAL))).logsumexp(1).sum() + weights @ weights / 8
 
-    mean, covariance = Belief.vague(torch.zeros(4)).update(as_choices(terms, "cpu"))
-    torch.testing.assert_close(
-        covariance.inverse(), torch.autograd.functional.hessian(surprise, mean), atol=1e-3, rtol=0
-    )
+    mean, covariance = Gaussian.vague(torch.zeros(4)).update(as_choices(terms, "cpu"))
+    torch.testing.assert_close(covariance.inverse(), torch.autograd.functional.hessian(loss, mean), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("weights", [4, 2])
 @pytest.mark.parametrize("count", [2, 10])
 def test_a_fit_without_a_fold_is_the_fit_to_the_rest(terms, count, weights, device):
     folds = np.arange(300) // 30 if count == 10 else (np.arange(300) >= 100).astype(int)
-    choices, vague = as_choices(terms, device), Belief.vague(torch.zeros(weights))
+    choices, vague = as_choices(terms, device), Gaussian.vague(torch.zeros(weights))
     modes = vague.modes_without(choices, folds, vague.update(choices).mean)
     assert len(modes) == count
     for fold, mode in enumerate(modes):

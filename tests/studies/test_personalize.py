@@ -84,10 +84,10 @@ def test_the_work_grows_linearly_with_the_observers(workspace, quick, monkeypatc
 
         monkeypatch.setattr(owner, name, counted)
 
-    count(Choices, "surprise", lambda _, weights, subsets: sum(map(len, subsets)))
-    count(Choices, "surprise_outside", lambda _, weights, folds, left_out: len(folds) * len(left_out))
+    count(Choices, "loss", lambda _, weights, subsets: sum(map(len, subsets)))
+    count(Choices, "loss_outside", lambda _, weights, folds, left_out: len(folds) * len(left_out))
     count(gaze_scores, "gain_and_nss", lambda scene, saccades, edges, weights: weights.shape[:2].numel())
-    count(gaze_population, "population_spread", len)
+    count(gaze_population, "population_covariance", len)
     for people in (16, 48):
         work.append(Counter())
         results = quick(simulate(images=8, people=people, workspace=workspace))

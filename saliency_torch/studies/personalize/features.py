@@ -14,7 +14,7 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.layers import DeepFeatures, DeepSaliency, GBVSFeatures, Torralba
 from saliency_torch.models.center import fit_center
 from saliency_torch.models.gaze import GazeModel
-from saliency_torch.models.gaze_fit import Belief
+from saliency_torch.models.gaze_fit import Gaussian
 from saliency_torch.models.gaze_terms import Scene, term_names
 from saliency_torch.models.grid import cell_of
 from saliency_torch.models.rings import ring_edges
@@ -182,7 +182,7 @@ class Stage:
         first = self._dataset.stimuli[images[0]]
         return Scene.of(self._raw.of(images), first.size, first.zoom, self._center, self._projection)
 
-    def model(self, belief: Belief) -> GazeModel:
+    def model(self, belief: Gaussian) -> GazeModel:
         """The model with these weights."""
         weights, covariance = (part.to(self._device, copy=True) for part in belief)
         return GazeModel(self._raw.layers, self._projection, self._center, self.knots, weights, covariance, self._cells)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from saliency_torch.metrics.inputs import standardise
 from saliency_torch.models.gaze_choices import ALTERNATIVES, Choices
-from saliency_torch.models.gaze_fit import Belief, population_spread
+from saliency_torch.models.gaze_fit import Gaussian, population_covariance
 from saliency_torch.models.row_store import RowStore
 from saliency_torch.runtime.workspace import Workspace
 from saliency_torch.studies.personalize.features import Stage
@@ -70,8 +70,8 @@ def _deal(people: list[int], seed: int) -> list[list[int]]:
 class Adapted(NamedTuple):
     """For one observer: the others' prior, the posterior after all their images, and each model's `(draws, P)`."""
 
-    prior: Belief
-    posterior: Belief
+    prior: Gaussian
+    posterior: Gaussian
     weights: dict[str, Tensor]
 
 
@@ -82,7 +82,7 @@ class Population:
         self._rng = np.random.default_rng(seed)
         self._workspace = workspace
         self._geometry_terms = stage.geometry_terms
-        self._vague = vague = Belief.vague(torch.zeros(len(stage.names)))
+        self._vague = vague = Gaussian.vague(torch.zeros(len(stage.names)))
         images = training.image.to_numpy()
         by_observer = training.groupby("observer_index").indices
         self._observers = {int(who): _Observer(rows, images[rows]) for who, rows in sorted(by_observer.items())}
@@ -99,7 +99,7 @@ class Population:
         pooled = vague.update(self._choices, rough).mean
         alone = vague.update_each(self._choices, [observer.rows for observer in self._observers.values()], pooled)
         self._alone = dict(zip(self._observers, alone, strict=True))
-        self.belief = Belief(pooled, population_spread(alone))
+        self.belief = Gaussian(pooled, population_covariance(alone))
 
     def adapt(self, repeats: int) -> dict[int, Adapted]:
         """For each observer, learn the population from those outside their fold, and adapt it to them."""
@@ -113,15 +113,15 @@ class Population:
 
         fits: dict[int, Adapted] = {}
         for number, fold in self._workspace.track(enumerate(self._folds), len(self._folds), "adapting", "fold"):
-            spread = population_spread([belief for who, belief in self._alone.items() if who not in fold])
-            prior = Belief(generic[number], spread)
+            spread = population_covariance([belief for who, belief in self._alone.items() if who not in fold])
+            prior = Gaussian(generic[number], spread)
             fits |= self._adapt_fold({who: calibrations[who] for who in fold}, prior, geometry[number])
         return {who: fits[who] for who in self._observers}
 
     def _geometry_only(self, saccade_folds: np.ndarray) -> Tensor:
         """Without each fold, the fit `(folds, P)` of the leading terms, which do not look at the image."""
         terms = self._geometry_terms
-        vague = Belief.vague(torch.zeros(terms))
+        vague = Gaussian.vague(torch.zeros(terms))
         pooled = vague.update(self._choices, self.belief.mean[:terms]).mean
         modes = vague.modes_without(self._choices, saccade_folds, pooled)
         return F.pad(modes, (0, len(self.belief.mean) - terms))
@@ -132,7 +132,7 @@ class Population:
         strangers = rng.permutation([other for other in self._observers if other != who])[:repeats]
         return draws | {"swapped_10": [self._observers[stranger].draw(10, rng) for stranger in strangers]}
 
-    def _adapt_fold(self, fold: dict[int, _Calibrations], prior: Belief, geometry: Tensor) -> dict[int, Adapted]:
+    def _adapt_fold(self, fold: dict[int, _Calibrations], prior: Gaussian, geometry: Tensor) -> dict[int, Adapted]:
         subsets = [rows for by_model in fold.values() for draws in by_model.values() for rows in draws]
         calibrated = iter(prior.update_each(self._choices, subsets))
         posteriors = prior.update_each(self._choices, [self._observers[who].rows for who in fold])
@@ -153,7 +153,7 @@ class Population:
         images = self._rng.permutation(np.unique(np.concatenate([observer.seen for observer in observers])))
 
         def z_scores(half: np.ndarray) -> Tensor:
-            fits = Belief.vague(self.belief.mean).update_each(self._choices, [each.on(half) for each in observers])
+            fits = Gaussian.vague(self.belief.mean).update_each(self._choices, [each.on(half) for each in observers])
             centred, scale = standardise(torch.stack([fit.mean for fit in fits], 1))
             return centred * scale
 

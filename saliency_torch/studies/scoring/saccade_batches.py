@@ -16,9 +16,9 @@ from saliency_torch.runtime.images import order_by_size
 from saliency_torch.studies.results import points_of
 
 SACCADE_COLUMNS = ["image", "observer_index", "trial_index", "from_x", "from_y", "x", "y", "length"]
-"""All that the gaze model needs of `dataset.saccades`."""
+"""All that the models of the next fixation need of `dataset.saccades`."""
 
-_MOST_IMAGES = 64
+_MAX_IMAGES = 64
 
 
 class SaccadeBatch(NamedTuple):
@@ -27,13 +27,13 @@ class SaccadeBatch(NamedTuple):
     Attributes:
         images: positions in the data set.
         rows: `(S,)`, the saccades' positions in the table.
-        most: saccades that one of the images has.
+        max_per_image: the most saccades that any one of the images has.
     """
 
     images: list[int]
     rows: Tensor
     saccades: Saccades
-    most: int
+    max_per_image: int
 
 
 class SaccadeTable:
@@ -48,7 +48,8 @@ class SaccadeTable:
         self._stimuli = dataset.stimuli
         self.image_order = order_by_size(dataset.stimuli)
         images = rows.image.to_numpy()
-        order = np.argsort(self.image_order)[images].argsort(kind="stable")
+        image_ranks = np.argsort(self.image_order)
+        order = image_ranks[images].argsort(kind="stable")
         self.row_order = torch.from_numpy(order).to(device)
 
         counts = np.bincount(images, minlength=len(dataset.stimuli))
@@ -56,10 +57,13 @@ class SaccadeTable:
         stops[self.image_order] = counts[self.image_order].cumsum()
         self._counts: list[int] = counts.tolist()
         self._stops: list[int] = stops.tolist()
+
+        # Images without saccades get no number, so that those of a batch are numbered without gaps.
+        image_numbers, _ = pd.factorize(images[order])
         self._saccades = Saccades(
-            torch.from_numpy(pd.factorize(images[order])[0]).to(device),
-            points_of(rows, device, ("from_x", "from_y"))[self.row_order],
-            points_of(rows, device)[self.row_order],
+            images=torch.from_numpy(image_numbers).to(device),
+            starts=points_of(rows, device, ("from_x", "from_y"))[self.row_order],
+            ends=points_of(rows, device)[self.row_order],
         )
 
     def batches(self, images: list[int], saccade_bytes: int, image_bytes: int) -> Iterator[SaccadeBatch]:
@@ -69,21 +73,26 @@ class SaccadeTable:
         and every image has as many saccades as the fullest.
         """
         viewed = (image for image in images if self._counts[image])
-        for _, alike in itertools.groupby(viewed, lambda image: (self._stimuli[image].size, self._stimuli[image].zoom)):
+        for _, alike in itertools.groupby(viewed, self._size_and_zoom):
             batch: list[int] = []
             for image in alike:
-                bytes_each = image_bytes + saccade_bytes * self._most([*batch, image])
-                if len(batch) >= min(_MOST_IMAGES, piece_length(self._saccades.starts, bytes_each)):
+                bytes_each = image_bytes + saccade_bytes * self._max_count([*batch, image])
+                if len(batch) >= min(_MAX_IMAGES, piece_length(self._saccades.starts, bytes_each)):
                     yield self._batch(batch)
                     batch = []
                 batch.append(image)
             yield self._batch(batch)
 
-    def _most(self, images: list[int]) -> int:
+    def _size_and_zoom(self, image: int) -> tuple[tuple[int, int], float]:
+        stimulus = self._stimuli[image]
+        return stimulus.size, stimulus.zoom
+
+    def _max_count(self, images: list[int]) -> int:
         return max(self._counts[image] for image in images)
 
     def _batch(self, images: list[int]) -> SaccadeBatch:
-        rows = slice(self._stops[images[0]] - self._counts[images[0]], self._stops[images[-1]])
+        start = self._stops[images[0]] - self._counts[images[0]]
+        rows = slice(start, self._stops[images[-1]])
         saccades = self._saccades.take(rows)
         saccades = saccades._replace(images=saccades.images - saccades.images[0])
-        return SaccadeBatch(images, self.row_order[rows], saccades, self._most(images))
+        return SaccadeBatch(images, self.row_order[rows], saccades, self._max_count(images))
