@@ -1,0 +1,170 @@
+"""Estimates that hold over new observers and new images at once.
+
+Trials are not independent: those of one observer are alike, and so are those of one image. A test over observers
+alone takes this set of images as fixed, and so finds differences that another set would not show; a test over
+images alone does the same with the observers. Here an estimate's variance has both parts, each from a jackknife:
+
+    V = V(leaving out each observer) + V(leaving out each image) − V(of single trials)
+
+Both jackknifes hold the trials' own noise, so it is taken off once; but V is never less than either of them. The
+jackknifes assume nothing about how an effect varies between observers or images, or about which trials are missing.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from saliency_torch.stats.paired import TestResult
+
+_EQUAL_WITHIN = 1e-9
+"""A smaller estimate with no variance is taken for rounding."""
+
+
+class CannotTest(ValueError):
+    """The design cannot answer the question. The message says why."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A number with its standard error, and the degrees of freedom of that error."""
+
+    value: float
+    error: float
+    freedom: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The ends of the 95% confidence interval."""
+        margin = scipy.stats.t.ppf(0.975, self.freedom) * self.error
+        return self.value - margin, self.value + margin
+
+    @property
+    def t(self) -> float:
+        """The value in standard errors."""
+        if self.error > _EQUAL_WITHIN:
+            return self.value / self.error
+        return 0.0 if abs(self.value) < _EQUAL_WITHIN else math.copysign(math.inf, self.value)
+
+    def p(self, alternative: str = "two-sided") -> float:
+        """Of a true value of zero, against one that is `greater`, `less` or either."""
+        greater = scipy.stats.t.sf(self.t, self.freedom)
+        less = scipy.stats.t.cdf(self.t, self.freedom)
+        return {"greater": greater, "less": less, "two-sided": 2 * min(greater, less)}[alternative]
+
+    def test(
+        self, comparison: str, trials: int, spread: float, alternative: str = "two-sided", **labels: str
+    ) -> TestResult:
+        """A row of `tests.csv`.
+
+        Args:
+            comparison: such as `A vs B`.
+            trials: how many went into the estimate.
+            spread: the standard deviation of single trials, which is the unit of the effect size.
+            alternative: as for `p`.
+            labels: the row's `family`, `metric` or `note`.
+        """
+        low, high = self.interval
+        sides = "" if alternative == "two-sided" else " (one-sided)"
+        return TestResult(
+            test=f"t over observers and images{sides}",
+            comparison=comparison,
+            n=trials,
+            statistic=self.t,
+            p=self.p(alternative),
+            effect_size=self.value / spread if spread > 0 else 0.0,
+            effect_type="Cohen's d, in SDs of trials",
+            difference=self.value,
+            ci_low=low,
+            ci_high=high,
+            extra={"df": self.freedom},
+            family=labels.get("family", ""),
+            metric=labels.get("metric", ""),
+            note=labels.get("note", ""),
+        )
+
+
+class Jackknife(NamedTuple):
+    """What leaving out each observer, or each image, does to an estimate.
+
+    Attributes:
+        shifts: the estimate without each, less the estimate with all.
+        shares: each one's expected part of the variance, in any unit. Where a few have most of it, as in a small
+            group beside a large one, the variance is known less well.
+    """
+
+    shifts: np.ndarray
+    shares: np.ndarray
+
+    @property
+    def variance(self) -> float:
+        count = len(self.shifts)
+        return (count - 1) / count * float(np.square(self.shifts).sum())
+
+    @property
+    def freedom(self) -> float:
+        effective_count = self.shares.sum() ** 2 / np.square(self.shares).sum()
+        return max(float(effective_count) - 1, 1.0)
+
+
+def combine(value: float, observers: Jackknife, images: Jackknife, trial_variance: float) -> Estimate:
+    """An estimate with the variance that this module describes, and Satterthwaite's degrees of freedom."""
+    variance = max(observers.variance + images.variance - trial_variance, observers.variance, images.variance)
+    uncertainty = observers.variance**2 / observers.freedom + images.variance**2 / images.freedom
+    if uncertainty == 0:
+        return Estimate(value, 0.0, min(observers.freedom, images.freedom))
+    return Estimate(value, math.sqrt(variance), variance**2 / uncertainty)
+
+
+def require_both(rows: pd.DataFrame, what: str) -> None:
+    """Raise `CannotTest` unless the rows have two or more observers and images."""
+    for unit in ("observer", "image"):
+        count = rows[unit].nunique()
+        if count < 2:
+            raise CannotTest(f"{what} has {count} {unit}, and so says nothing about other {unit}s")
+
+
+def crossed_mean(rows: pd.DataFrame, over: str = "image") -> Estimate:
+    """A mean score, or a mean difference between two models' scores of the same trials.
+
+    Args:
+        rows: with `observer`, `image`, `value` and, if they should not count equally, `fixations`. Give copies of
+            one picture the same `image`. Rows whose value is NaN are left out.
+        over: `image` for the mean over images of each image's mean over fixations, or `observer` for the same
+            over observers.
+
+    Example:
+        >>> rows = pd.DataFrame({"observer": list("aabbcc"), "image": [1, 2] * 3, "value": [1, 2, 2, 3, 3, 4]})
+        >>> print(f"{crossed_mean(rows).value} ± {crossed_mean(rows).error:.2f}")
+        2.5 ± 0.76
+    """
+    rows = rows.dropna(subset="value")
+    require_both(rows, "The data")
+    other = "observer" if over == "image" else "image"
+    counts = rows.fixations if "fixations" in rows else pd.Series(1.0, rows.index)
+    cells = pd.DataFrame({"count": counts, "total": counts * rows.value}, dtype=float)
+    cells = cells.groupby([rows[over], rows[other]]).sum()
+
+    units = cells.groupby(level=over).sum()
+    means = units.total / units["count"]
+    value = means.mean()
+    without_unit = Jackknife(((value - means) / (len(units) - 1)).to_numpy(), np.ones(len(units)))
+
+    # Without one of the others, the mean of each unit that they share moves, or that unit goes.
+    whole = cells.groupby(level=over).transform("sum")
+    unit_mean = whole.total / whole["count"]
+    rest = whole - cells
+    stays = rest["count"] > 0
+    change = (rest.total / rest["count"]).where(stays, 0) - unit_mean
+    remaining_units = len(units) - (~stays).groupby(level=other).sum()
+    shifts = (means.sum() + change.groupby(level=other).sum()) / remaining_units - value
+    weights = cells["count"] / whole["count"] / len(units)
+    without_other = Jackknife(shifts.to_numpy(), np.square(weights.groupby(level=other).sum().to_numpy()))
+
+    residuals = cells.total / cells["count"] - unit_mean
+    residuals -= residuals.groupby(level=other).transform("mean")
+    trial_variance = float(np.square(weights * residuals).sum())
+    return combine(float(value), without_other, without_unit, trial_variance)
