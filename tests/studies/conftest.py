@@ -7,7 +7,8 @@ def scramble():
     """Gives a copy of a data set whose fixations on the images in a mask are moved at random."""
 
     def scrambled(dataset, images):
-        fixations, rng = dataset.fixations.copy(), np.random.default_rng(0)
+        fixations = dataset.fixations
+        rng = np.random.default_rng(0)
         rows = images[fixations.image]
         fixations.loc[rows, ["x", "y"]] = rng.uniform(0, 1, (rows.sum(), 2)) * dataset.stimuli[0].size[::-1]
         return dataset.replace(fixations=fixations)

@@ -108,7 +108,7 @@ def _test(
 
 def _test_models(by_image: Mapping[str, pd.DataFrame], models: Sequence[str]) -> dict[Comparison, TestResult]:
     """Each model has a family of its own, so that its corrected p does not depend on which others were scored."""
-    tests = {}
+    tests: dict[Comparison, TestResult] = {}
     for model in models:
         subject = model if len(models) > 1 else "model"
         tests |= _test(by_image, [(model, baseline) for baseline in BASELINES], f"{subject} against baselines")
