@@ -1,9 +1,9 @@
-"""Metrics that compare maps `(B, 1, H, W)` with fixation maps of that shape, giving `(B,)`."""
+"""Metrics that compare maps `(B, 1, H, W)` with fixation maps of that shape, giving `(B,)`. NaN in, NaN out."""
 
 import torch
 from torch import Tensor
 
-from saliency_torch.metrics.inputs import EPSILON, as_distribution, in_pieces, pixels_of, standardise
+from saliency_torch.metrics.inputs import EPSILON, as_distribution, check_densities, in_pieces, pixels_of, standardise
 from saliency_torch.ops.kernels.choice import op
 from saliency_torch.ops.kernels.forms import Call, call
 from saliency_torch.ops.kernels.trial import Draw
@@ -11,7 +11,8 @@ from saliency_torch.ops.kernels.trial import Draw
 
 def _example(draw: Draw, **settings: float) -> Call:
     maps = draw(2, 1500) + 0.1
-    return call(maps, maps + draw(2, 1500) - 0.5, **settings)
+    targets = maps + draw(2, 1500) - 0.1
+    return call(maps, targets, **settings)
 
 
 def _same_precision(maps: Tensor, targets: Tensor, **_: float) -> bool:
@@ -20,8 +21,10 @@ def _same_precision(maps: Tensor, targets: Tensor, **_: float) -> bool:
 
 @op(kernel="comparisons", example=_example, suits=_same_precision)
 def _correlation(maps: Tensor, targets: Tensor) -> Tensor:
-    (a, scale_a), (b, scale_b) = standardise(maps), standardise(targets)
-    return (a * b).mean(1) * scale_a[:, 0] * scale_b[:, 0]
+    centred_maps, map_scale = standardise(maps)
+    centred_targets, target_scale = standardise(targets)
+    covariance = (centred_maps * centred_targets).mean(1)
+    return covariance * map_scale[:, 0] * target_scale[:, 0]
 
 
 @op(kernel="comparisons", example=_example, suits=_same_precision)
@@ -31,8 +34,10 @@ def _overlap(maps: Tensor, targets: Tensor) -> Tensor:
 
 @op(kernel="comparisons", example=lambda draw: _example(draw, epsilon=EPSILON), suits=_same_precision)
 def _divergence(maps: Tensor, targets: Tensor, *, epsilon: float) -> Tensor:
-    p, q = as_distribution(maps), as_distribution(targets)
-    return (q * (q / (p + epsilon) + epsilon).log()).sum(1)
+    predicted = as_distribution(maps)
+    observed = as_distribution(targets)
+    ratio = observed / (predicted + epsilon)
+    return (observed * (ratio + epsilon).log()).sum(1)
 
 
 for _comparison in (_correlation, _overlap, _divergence):
@@ -40,22 +45,60 @@ for _comparison in (_correlation, _overlap, _divergence):
 
 
 def cc(maps: Tensor, targets: Tensor) -> Tensor:
-    """Pearson's correlation; 0 where either is flat. Higher is better."""
-    return _correlation(pixels_of(maps), pixels_of(targets, maps)).to(maps.dtype)
+    """Pearson's correlation of each map with its fixation map. Higher is better.
+
+    Args:
+        maps: `(B, 1, H, W)`, in any units.
+        targets: fixation maps `(B or 1, 1, H, W)`.
+
+    Returns:
+        `(B,)` from −1 to 1, and 0 where either is flat.
+
+    Example:
+        >>> cc(torch.tensor([[[[1.0, 2.0]]]]), torch.tensor([[[[3.0, 0.0]]]]))
+        tensor([-1.])
+    """
+    scores = _correlation(pixels_of(maps), pixels_of(targets, maps))
+    return scores.to(maps.dtype)
 
 
 def sim(maps: Tensor, targets: Tensor) -> Tensor:
-    """Similarity: the overlap of the two, each scaled to sum to 1. Higher is better.
+    """Similarity: the overlap of each map with its fixation map, both scaled to sum to 1. Higher is better.
 
-    >>> sim(torch.tensor([[[[1.0, 1.0]]]]), torch.tensor([[[[0.0, 3.0]]]]))
-    tensor([0.5000])
+    Negative values, as in a log-density, are refused on the CPU and score NaN on a GPU.
+
+    Args:
+        maps: `(B, 1, H, W)`.
+        targets: fixation maps `(B or 1, 1, H, W)`.
+
+    Returns:
+        `(B,)` in 0–1.
+
+    Example:
+        >>> sim(torch.tensor([[[[1.0, 1.0]]]]), torch.tensor([[[[0.0, 3.0]]]]))
+        tensor([0.5000])
     """
-    return _overlap(pixels_of(maps), pixels_of(targets, maps)).to(maps.dtype)
+    scores = _overlap(pixels_of(maps), pixels_of(targets, maps))
+    check_densities(scores, maps=maps, targets=targets)
+    return scores.to(maps.dtype)
 
 
 def kl(maps: Tensor, targets: Tensor) -> Tensor:
-    """KL(targets ‖ maps) in nats, each scaled to sum to 1. Lower is better.
+    """The Kullback–Leibler divergence KL(targets ‖ maps), both scaled to sum to 1. Lower is better.
 
-    `maps` should be densities, since a zero under the target's mass dominates the sum.
+    Negative values, as in a log-density, are refused on the CPU and score NaN on a GPU.
+
+    Args:
+        maps: densities `(B, 1, H, W)`. A zero under the target's mass dominates the sum.
+        targets: fixation maps `(B or 1, 1, H, W)`.
+
+    Returns:
+        `(B,)` in nats.
+
+    Example:
+        >>> kl(torch.tensor([[[[1.0, 1.0]]]]), torch.tensor([[[[0.0, 3.0]]]]))
+        tensor([0.6931])
     """
-    return _divergence(pixels_of(maps), pixels_of(targets, maps), epsilon=EPSILON).to(maps.dtype)
+    scores = _divergence(pixels_of(maps), pixels_of(targets, maps), epsilon=EPSILON)
+    check_densities(scores, maps=maps, targets=targets)
+    return scores.to(maps.dtype)

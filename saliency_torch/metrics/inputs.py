@@ -1,11 +1,13 @@
 """Checking the metrics' arguments, and reading maps at fixations."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from saliency_torch.ops.kernels import call, op
+from saliency_torch.ops.kernels.tensors import has_values
 from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import at_least_float32
 from saliency_torch.ops.resample import Size, size_of
@@ -20,8 +22,10 @@ def pixels_of(maps: Tensor, like: Tensor | None = None) -> Tensor:
         raise ValueError(f"expected maps as a torch.Tensor, got {type(maps).__name__}")
     if maps.ndim != 4 or maps.shape[1] != 1 or not maps.is_floating_point():
         raise ValueError(f"expected float maps of shape (B, 1, H, W), got {maps.dtype} {tuple(maps.shape)}")
-    if like is not None and (maps.shape[1:] != like.shape[1:] or len(maps) not in (1, len(like))):
-        raise ValueError(f"expected maps of shape {tuple(like.shape)}, got {tuple(maps.shape)}")
+    if like is not None:
+        has_its_size = maps.shape[1:] == like.shape[1:]
+        if not has_its_size or len(maps) not in (1, len(like)):
+            raise ValueError(f"expected maps of shape {tuple(like.shape)}, got {tuple(maps.shape)}")
     return at_least_float32(maps).flatten(1)
 
 
@@ -29,28 +33,61 @@ def pixels_of(maps: Tensor, like: Tensor | None = None) -> Tensor:
 def _pixel_index(points: Tensor, *, size: Size) -> tuple[Tensor, Tensor]:
     height, width = size
     x, y = points.unbind(-1)
-    on_image = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    return torch.where(on_image, y.long() * width + x.long(), 0), on_image
+    within_width = (x >= 0) & (x < width)
+    within_height = (y >= 0) & (y < height)
+    on_image = within_width & within_height
+    index = y.long() * width + x.long()
+    return torch.where(on_image, index, 0), on_image
 
 
 def locate(maps: Tensor, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     """Each point's flat pixel index `(B, N)`, and whether it is unmasked and on the image."""
-    if not isinstance(points, Tensor) or points.ndim != 3 or points.shape[::2] != (len(maps), 2):
-        got = tuple(points.shape) if isinstance(points, Tensor) else type(points).__name__
-        raise ValueError(f"expected a tensor of points of shape ({len(maps)}, N, 2), got {got}")
-    index, valid = _pixel_index(points.detach().to(maps.device), size=size_of(maps))
-    if mask is not None:
-        if mask.shape != valid.shape or mask.dtype != torch.bool:
-            raise ValueError(f"expected a bool mask {tuple(valid.shape)}, got {mask.dtype} {tuple(mask.shape)}")
-        valid = valid & mask.to(maps.device)
-    return index, valid
+    expected = f"a tensor of points of shape ({len(maps)}, N, 2)"
+    if not isinstance(points, Tensor):
+        raise ValueError(f"expected {expected}, got {type(points).__name__}")
+    if points.ndim != 3 or points.shape[::2] != (len(maps), 2):
+        raise ValueError(f"expected {expected}, got {tuple(points.shape)}")
+
+    # In a narrower dtype, the image's width and height could overflow.
+    points = at_least_float32(points.detach().to(maps.device))
+    index, on_image = _pixel_index(points, size=size_of(maps))
+    if mask is None:
+        return index, on_image
+    if mask.shape != on_image.shape or mask.dtype != torch.bool:
+        raise ValueError(f"expected a bool mask {tuple(on_image.shape)}, got {mask.dtype} {tuple(mask.shape)}")
+    return index, on_image & mask.to(maps.device)
 
 
-def reduce(scores: Tensor, valid: Tensor, per_fixation: bool, dtype: torch.dtype) -> Tensor:
-    """Scores `(B, N)` with NaN where not `valid`, or their means `(B,)`, NaN where there are none."""
-    if per_fixation:
-        return torch.where(valid, scores, torch.nan).to(dtype)
-    return (torch.where(valid, scores, 0).sum(1) / valid.sum(1)).to(dtype)
+def check_on_image(name: str, maps: Tensor, valid: Tensor, mask: Tensor | None) -> None:
+    """On the CPU, refuse the points `name` if some in the `mask` are not `valid`, as `locate` found them."""
+    if not (valid.is_cpu and has_values(valid)):
+        return
+    unmasked = valid.numel() if mask is None else int(mask.count_nonzero())
+    off_image = unmasked - int(valid.count_nonzero())
+    if off_image:
+        height, width = size_of(maps)
+        raise ValueError(
+            f"expected `{name}` as (x, y) in the maps' pixels, with 0 ≤ x < {width} and 0 ≤ y < {height}, got "
+            f"{off_image} of {unmasked} that are off the image or NaN. Convert them, or leave them out with a mask."
+        )
+
+
+def check_densities(scores: Tensor, **arguments: Tensor) -> None:
+    """On the CPU, refuse `arguments` with negative values. They are read only if their `scores` hold a NaN."""
+    if not (scores.is_cpu and has_values(scores) and scores.isnan().any()):
+        return
+    for name, maps in arguments.items():
+        if (maps < 0).any():
+            raise ValueError(
+                f"expected `{name}` to be densities, got negative values. Pass the exp() of a log-density or the "
+                "softmax of logits, and clamp(min=0) what cubic resizing has left below zero."
+            )
+
+
+def raise_to_zero(maps: Tensor) -> Tensor:
+    """Maps `(B, 1, H, W)`, each less its minimum if that is negative. So pysaliency prepares any map for SIM."""
+    lowest = maps.amin((1, 2, 3), keepdim=True)
+    return maps - lowest.clamp(max=0)
 
 
 def in_pieces(function: Callable[..., Tensor], copies: int = 1) -> Callable[..., Tensor]:
@@ -58,12 +95,18 @@ def in_pieces(function: Callable[..., Tensor], copies: int = 1) -> Callable[...,
 
     def by_pieces(*tensors: Tensor, **settings: float) -> Tensor:
         count = len(tensors[0])
-        step = piece_length(tensors[0], 4 * copies * max(x.shape[1] for x in tensors))
+        longest_row = max(tensor.shape[1] for tensor in tensors)
+        step = piece_length(tensors[0], 4 * copies * longest_row)
         if count <= step:
             return function(*tensors, **settings)
-        starts = range(0, count, step)
-        pieces = [x.split(step) if len(x) == count else [x] * len(starts) for x in tensors]
-        return torch.cat([function(*piece, **settings) for piece in zip(*pieces, strict=True)])
+
+        piece_count = math.ceil(count / step)
+        splits = []
+        for tensor in tensors:
+            is_shared = len(tensor) != count
+            splits.append((tensor,) * piece_count if is_shared else tensor.split(step))
+        results = [function(*pieces, **settings) for pieces in zip(*splits, strict=True)]
+        return torch.cat(results)
 
     return by_pieces
 
@@ -73,17 +116,24 @@ def standardise(pixels: Tensor) -> tuple[Tensor, Tensor]:
     shifted = pixels - pixels[:, :1].detach()  # This makes a flat row exactly zero.
     centred = shifted.sub_(shifted.mean(1, keepdim=True))
     variance = centred.square().mean(1, keepdim=True)
-    varies = variance > torch.finfo(variance.dtype).tiny ** (2 / 3)  # Below it, the gradient overflows.
-    return centred, torch.where(varies, variance, 1).rsqrt() * varies
+    least_variance = torch.finfo(variance.dtype).tiny ** (2 / 3)  # Below it, the gradient overflows.
+    varies = variance > least_variance
+    scale = torch.where(varies, variance, 1).rsqrt() * varies
+    return centred, scale
 
 
 def as_distribution(pixels: Tensor, index: Tensor | None = None) -> Tensor:
-    """Rows that sum to 1, or their values at `index`.
+    """Rows scaled to sum to 1, or their values at `index`.
 
-    A row with negative values is first raised to zero, and a zero row is uniform.
+    A row of zeros is uniform. A row with a negative or infinite value is no density, and becomes NaN.
     """
-    count, lowest = pixels.shape[1], pixels.amin(1, keepdim=True)
-    low = torch.where(lowest >= 0, 0, lowest)
-    low = low - (pixels.detach().amax(1, keepdim=True) == low).to(low.dtype)
-    values = pixels if index is None else pixels.expand(len(index), -1).gather(1, index)
-    return (values - low).div_(pixels.sum(1, keepdim=True) - count * low)
+    total = pixels.sum(1, keepdim=True)
+    lowest = pixels.detach().amin(1, keepdim=True)
+    is_density = (lowest >= 0) & (total < torch.inf)
+    offset = (total == 0).to(total.dtype)
+    divisor = torch.where(is_density, total + pixels.shape[1] * offset, torch.nan)
+
+    values = pixels
+    if index is not None:
+        values = pixels.expand(len(index), -1).gather(1, index)
+    return (values + offset).div_(divisor)

@@ -30,7 +30,8 @@ SRGB_KNEE, LAB_KNEE = 0.04045, 0.008856
 
 
 @constant
-def _array(matrix: Matrix) -> np.ndarray:
+def matrix_tensor(matrix: Matrix) -> np.ndarray:
+    """A matrix as a tensor, on the device of the images that it mixes."""
     return np.array(matrix)
 
 
@@ -41,7 +42,7 @@ def _transpose(grad: Tensor, *, matrix: Matrix) -> Tensor:
 @op(kernel="color", example=lambda draw: call(draw(2, 3, 4, 12), matrix=_LUMA), transpose=_transpose)
 def _mixed_channels(images: Tensor, *, matrix: Matrix) -> Tensor:
     count, channels, *size = images.shape
-    mixed = mix_rows(images.reshape(count, channels, -1), _array(images, matrix).expand(count, -1, -1))
+    mixed = mix_rows(images.reshape(count, channels, -1), matrix_tensor(images, matrix).expand(count, -1, -1))
     return mixed.view(count, -1, *size)
 
 

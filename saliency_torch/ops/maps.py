@@ -9,7 +9,7 @@ from torch import Tensor
 
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels import call, op
-from saliency_torch.ops.precision import matmul
+from saliency_torch.ops.precision import at_least_float32, matmul
 from saliency_torch.ops.resample import Size, Steps, fading, resample, size_of
 from saliency_torch.ops.taps import band, round_half_up
 
@@ -106,6 +106,23 @@ def gaussian_profiles(centres: Tensor, sigma_px: Tensor | float, size: Size) -> 
 
 
 def gaussians(centres: Tensor, sigma_px: Tensor | float, size: Size, heights: Tensor | None = None) -> Tensor:
-    """The sum `(..., H, W)` of Gaussians at `(..., N, 2)` points, with peaks `heights` `(..., N)` or 1."""
-    down, across = gaussian_profiles(centres, sigma_px, size)
-    return matmul((down if heights is None else down * heights[..., None]).mT, across)
+    """Draw a Gaussian at each point and sum them, as for a fixation map.
+
+    Args:
+        centres: `(..., N, 2)`, as (x, y) in pixels.
+        sigma_px: one number, or (x, y) widths that broadcast with `centres`.
+        size: the height and width of the result.
+        heights: each Gaussian's peak `(..., N)`, by default 1. A mask of the points serves too.
+
+    Returns:
+        `(..., H, W)` in the dtype of `centres`, or in float32 if those are integers.
+
+    Example:
+        >>> gaussians(torch.tensor([[1.5, 0.5]]), 1.0, (1, 3))
+        tensor([[0.6065, 1.0000, 0.6065]])
+    """
+    down, across = gaussian_profiles(at_least_float32(centres), sigma_px, size)
+    if heights is not None:
+        down = down * heights[..., None]
+    total = matmul(down.mT, across)
+    return total.to(centres.dtype) if centres.is_floating_point() else total

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from saliency_torch import metrics
+from saliency_torch.metrics import inputs
 from saliency_torch.metrics.inputs import EPSILON
 from saliency_torch.ops.kernels.records import recorded_launches
 
@@ -9,7 +10,7 @@ COMPARISONS = {"correlation": {}, "overlap": {}, "divergence": {"epsilon": EPSIL
 
 ROWS = {
     "in several parts": lambda draw: draw(1, 17_001) ** 4 + 0.01,
-    "with ties at a negative minimum": lambda draw: (9 * draw(3, 1031)).round() - 2,
+    "with ties": lambda draw: (9 * draw(3, 1031)).round(),
     "far from zero": lambda draw: draw(2, 77) + 1000,
     "with zeros": lambda draw: (draw(2, 77) - 0.3).relu(),
 }
@@ -23,7 +24,7 @@ def test_reading_normalised_rows(check, draw, name, kind):
 
 
 @pytest.mark.parametrize("name", COMPARISONS)
-@pytest.mark.parametrize("kind", ["in several parts", "with ties at a negative minimum"])
+@pytest.mark.parametrize("kind", ["in several parts", "with ties"])
 def test_comparing_rows(check, draw, name, kind):
     maps = ROWS[kind](draw)
     targets = maps + draw(*maps.shape)
@@ -64,14 +65,18 @@ def all_seven(maps, targets, points, mask):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The interpreter's NumPy remarks on NaN.
-def test_flat_and_broken_maps_score_as_in_float64(kernel_device, draw):
-    maps, targets = draw(7, 1, 9, 11), draw(7, 1, 9, 11)
+def test_flat_and_broken_maps_score_as_in_float64(kernel_device, draw, monkeypatch):
+    monkeypatch.setattr(inputs, "has_values", lambda _: False)  # The CPU would refuse some of these.
+    maps, targets = draw(10, 1, 9, 11), draw(10, 1, 9, 11)
     maps[0], maps[1], maps[2], targets[3] = 0, 0.1, -3, 0
     maps[4, 0, 5, 5] = targets[5, 0, 0, 0] = torch.nan
-    points, mask = 10 * draw(7, 12, 2), draw(7, 12) < 0.8
+    maps[7, 0, 2, 2], maps[8, 0, 2, 2] = -0.01, torch.inf
+    points, mask = 9 * draw(10, 12, 2), draw(10, 12) < 0.8
+    points[9] += 3
     mask[6] = False
     with recorded_launches() as launches:
         scores = all_seven(*(x.to(kernel_device) for x in (maps, targets, points, mask)))
     assert {"_locate", "_read", "_histogram", "_sums"} <= {launch.kernel.fn.__name__ for launch in launches}
     expected = all_seven(maps.double(), targets.double(), points.double(), mask)
+    assert expected[:, :2].isfinite().all()
     torch.testing.assert_close(scores.cpu().double(), expected, atol=1e-5, rtol=1e-5, equal_nan=True)

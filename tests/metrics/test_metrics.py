@@ -4,7 +4,8 @@ import scipy.stats
 import torch
 from sklearn.metrics import roc_auc_score
 
-from saliency_torch import metrics
+from saliency_torch import metrics, ops
+from saliency_torch.metrics import inputs
 from saliency_torch.metrics.ranks import share_below
 
 
@@ -96,20 +97,89 @@ def test_losses_have_true_and_always_finite_gradients(name):
         assert torch.autograd.grad(loss, maps)[0].isfinite().all()
 
 
-def test_points_off_the_image_are_left_out_not_wrapped():
-    maps = torch.rand(2, 1, 4, 6)
-    points = torch.tensor([[[1.5, 2.5], [-0.5, 1], [6, 1], [1, torch.nan]], [[-1, -1]] * 4])
-    scores = metrics.nss(maps, points)
-    assert scores[0] == metrics.nss(maps[:1], points[:1, :1])
-    assert scores[1].isnan()
-    assert metrics.auc(maps, points, per_fixation=True)[0].isnan().tolist() == [False, True, True, True]
+AT_FIXATIONS = {
+    "nss": metrics.nss,
+    "auc": metrics.auc,
+    "sauc": lambda maps, points, **options: metrics.sauc(maps, points, torch.ones(1, 3, 2), **options),
+    "ig": lambda maps, points, **options: metrics.ig(maps, points, torch.ones_like(maps), **options),
+}
 
 
-def test_a_map_with_nan_never_gets_a_score():
-    maps, points = torch.rand(1, 1, 4, 6), torch.ones(1, 1, 2)
-    maps[..., 3, 3] = torch.nan
-    for score in (metrics.nss(maps, points), metrics.auc(maps, points), metrics.cc(maps, torch.rand_like(maps))):
-        assert score.isnan()
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(inputs, "has_values", lambda _: False)
+
+
+@pytest.mark.parametrize("name", AT_FIXATIONS)
+@pytest.mark.parametrize("stray", [(-0.5, 1), (6, 1), (1, 4), (1, torch.nan)])
+def test_no_mean_leaves_out_a_point_off_the_image(name, stray, monkeypatch):
+    metric, maps = AT_FIXATIONS[name], torch.rand(2, 1, 4, 6)
+    points = torch.tensor([[(1.5, 2.5), stray], [(1, 1), (2, 2)]])
+    with pytest.raises(ValueError, match="1 of 4 that are off the image"):
+        metric(maps, points)
+    each = metric(maps, points, per_fixation=True)
+    assert each.isnan().tolist() == [[False, True], [False, False]]
+    torch.testing.assert_close(metric(maps, points, mask=~each.isnan()), each.nanmean(1))
+
+    as_on_a_gpu(monkeypatch)
+    for mask in (None, torch.ones(2, 2, dtype=torch.bool)):
+        assert metric(maps, points, mask=mask).isnan().tolist() == [True, False]
+
+
+def test_negatives_off_the_image_are_not_dropped(monkeypatch):
+    maps, points, negatives = torch.rand(2, 1, 4, 6), torch.ones(2, 1, 2), torch.full((2, 3, 2), 2.0)
+    negatives[0, 1] = 9
+    with pytest.raises(ValueError, match="`negatives`"):
+        metrics.sauc(maps, points, negatives, per_fixation=True)
+    as_on_a_gpu(monkeypatch)
+    assert metrics.sauc(maps, points, negatives).isnan().tolist() == [True, False]
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16, torch.uint16, torch.int64, torch.bfloat16])
+def test_narrow_points_score_as_wide_ones(dtype):
+    maps, points = torch.rand(1, 1, 270, 301), torch.randint(128, (1, 9, 2)).float()
+    for metric in AT_FIXATIONS.values():
+        assert metric(maps, points.to(dtype)) == metric(maps, points)
+    drawn = ops.gaussians(points.to(dtype), 2.5, (270, 301))
+    assert torch.equal(drawn, ops.gaussians(points, 2.5, (270, 301)).to(drawn.dtype))
+
+
+@pytest.mark.parametrize("name", ["ig", "sim", "kl"])
+def test_a_log_density_is_not_scored_as_a_density(name, monkeypatch):
+    density, points = torch.rand(2, 1, 4, 6), torch.ones(2, 3, 2)
+    mixed = torch.cat([density[:1].log(), density[1:]])
+    with pytest.raises(ValueError, match="`maps` to be densities"):
+        LOSSES[name](mixed, points, density)
+    with pytest.raises(ValueError, match=r"`(targets|baseline)` to be densities"):
+        LOSSES[name](density, points, mixed)
+    as_on_a_gpu(monkeypatch)
+    assert LOSSES[name](mixed, points, density).isnan().tolist() == [True, False]
+    assert LOSSES[name](density, points, mixed).isnan().tolist() == [True, False]
+
+
+def test_only_a_map_with_negative_values_is_raised():
+    maps = torch.tensor([[-1.0, 2], [1, 2]])[:, None, None]
+    assert inputs.raise_to_zero(maps).flatten().tolist() == [0, 3, 1, 2]
+
+
+def test_a_map_with_nan_or_infinite_mass_never_gets_a_score():
+    maps, points, targets = torch.rand(2, 1, 4, 6), torch.ones(2, 1, 2), torch.rand(2, 1, 4, 6)
+    maps[0, 0, 3, 3] = torch.nan
+    for metric in AT_FIXATIONS.values():
+        assert metric(maps, points).isnan().tolist() == [True, False]
+    for value in (torch.nan, torch.inf):
+        maps[0, 0, 3, 3] = value
+        for loss in LOSSES.values():
+            assert loss(maps, points, targets).isnan().tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.filterwarnings("ignore")
+def test_losses_read_no_values_when_traced_or_off_the_cpu(name):
+    arguments = torch.rand(2, 1, 4, 6), torch.ones(2, 3, 2), torch.rand(2, 1, 4, 6)
+    expected = LOSSES[name](*arguments)
+    assert LOSSES[name](*(x.to("meta") for x in arguments)).is_meta
+    torch.testing.assert_close(torch.compile(LOSSES[name], fullgraph=True, backend="eager")(*arguments), expected)
+    torch.testing.assert_close(torch.vmap(LOSSES[name])(*(x[None] for x in arguments))[0], expected)
 
 
 def test_wrong_shapes_are_named():

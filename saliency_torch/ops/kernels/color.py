@@ -1,20 +1,13 @@
 """Mixing colour channels, and soft colour histograms."""
 
-import numpy as np
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from saliency_torch.ops.color import Matrix
-from saliency_torch.ops.constants import constant
+from saliency_torch.ops.color import Matrix, matrix_tensor
 from saliency_torch.ops.kernels.forms import Form
 from saliency_torch.ops.kernels.launch import blocks, item_and_block, kernel, launch, power_of_two, sign
-
-
-@constant
-def _array(matrix: Matrix) -> np.ndarray:
-    return np.array(matrix)
 
 
 @kernel("images", "out", "pixels")
@@ -31,7 +24,7 @@ def _mix(images, out, matrix, pixels, INPUTS: tl.constexpr, OUTPUTS: tl.constexp
 def _mix_forward(images: Tensor, *, matrix: Matrix) -> Tensor:
     count, inputs, *size = images.shape
     out, pixels = images.new_empty(count, len(matrix), *size), images.numel() // (count * inputs)
-    arguments = (images.contiguous(), out, _array(images, matrix), pixels)
+    arguments = (images.contiguous(), out, matrix_tensor(images, matrix), pixels)
     launch(_mix, count * blocks(pixels, 1024), *arguments, INPUTS=inputs, OUTPUTS=len(matrix), BLOCK=1024)
     return out
 

@@ -24,7 +24,7 @@ _POINTS = 256
 
 @kernel()
 def _summarise(rows, summaries, length, parts, BLOCK: tl.constexpr):
-    """For each part: its size, its lowest value, how many have it, Σ (x − lowest) and Σ (x − mean)².
+    """For each part: its size, its lowest value, Σ (x − lowest) and Σ (x − mean)².
 
     No sum has terms that cancel, so float32 serves whatever the values' offset.
     """
@@ -42,27 +42,25 @@ def _summarise(rows, summaries, length, parts, BLOCK: tl.constexpr):
     count, low = tl.sum(counts), tl.min(lowest)
     shift = tl.sum(shifts) / count
 
-    ties, excess, squares = zeros, zeros, zeros
+    excess, squares = zeros, zeros
     for start in range(part * BLOCK, length, parts * BLOCK):
         pixel = start + tl.arange(0, BLOCK)
         value = tl.load(row + pixel, pixel < length, low)
         deviation = tl.where(pixel < length, value - origin - shift, 0.0)
-        ties += ((pixel < length) & (value == low)).to(tl.float32)
         excess += value - low
         squares += deviation * deviation
-    summary = summaries + item * 5 * parts + part
+    summary = summaries + item * 4 * parts + part
     tl.store(summary, count)
     tl.store(summary + parts, low)
-    tl.store(summary + 2 * parts, tl.sum(ties))
-    tl.store(summary + 3 * parts, tl.sum(excess))
-    tl.store(summary + 4 * parts, tl.sum(squares))
+    tl.store(summary + 2 * parts, tl.sum(excess))
+    tl.store(summary + 3 * parts, tl.sum(squares))
 
 
 def summarise(rows: Tensor) -> Tensor:
-    """What `scaling_of` needs to know of contiguous rows, `(B, 5, parts)`."""
+    """What `scaling_of` needs to know of contiguous rows, `(B, 4, parts)`."""
     count, length = rows.shape
     parts = min(PARTS, blocks(length, 16 * BLOCK))
-    summaries = rows.new_empty(count, 5, parts)
+    summaries = rows.new_empty(count, 4, parts)
     launch(_summarise, count * parts, rows, summaries, length, parts, BLOCK=BLOCK)
     return summaries
 
@@ -72,25 +70,25 @@ _PARTS, _STANDARD, _FLAT_VARIANCE = tl.constexpr(PARTS), tl.constexpr(STANDARD),
 
 @triton.jit
 def scaling_of(summaries, item, parts, way):
-    """A row's `(low, offset, divisor, ties, length)`: a value x becomes (x − low − offset) / divisor."""
+    """A row's `(low, offset, divisor, length)`: a value x becomes (x − low − offset) / divisor."""
     is_part = tl.arange(0, _PARTS) < parts
-    summary = summaries + item * 5 * parts + tl.arange(0, _PARTS)
+    summary = summaries + item * 4 * parts + tl.arange(0, _PARTS)
     counts = tl.load(summary, is_part, 0.0)
     lows = tl.load(summary + parts, is_part, float("inf"))
     low, length = tl.min(lows), tl.sum(counts)
-    ties = tl.sum(tl.load(summary + 2 * parts, is_part & (lows == low), 0.0))
-    excesses = tl.load(summary + 3 * parts, is_part, 0.0) + counts * tl.where(is_part, lows - low, 0.0)
+    excesses = tl.load(summary + 2 * parts, is_part, 0.0) + counts * tl.where(is_part, lows - low, 0.0)
     excess = tl.sum(excesses)
     if way == _STANDARD:
         offset = excess / length
         between = excesses / tl.maximum(counts, 1.0) - offset
-        variance = tl.sum(tl.load(summary + 4 * parts, is_part, 0.0) + counts * between * between) / length
+        variance = tl.sum(tl.load(summary + 3 * parts, is_part, 0.0) + counts * between * between) / length
         divisor = tl.where(variance > _FLAT_VARIANCE, tl.sqrt(variance), float("inf"))
     else:
-        is_zero = (excess == 0) & (low <= 0)
-        offset = tl.where(is_zero, -1.0, -tl.maximum(low, 0.0))
-        divisor = excess - length * offset
-    return low, offset, divisor, ties, length
+        is_zero = (excess == 0) & (low == 0)
+        is_density = (low >= 0) & (excess < float("inf"))
+        offset = tl.where(is_zero, -1.0, -low)
+        divisor = tl.where(is_density, excess - length * offset, float("nan"))
+    return low, offset, divisor, length
 
 
 @triton.jit
@@ -101,12 +99,12 @@ def normalise(value, scaling):
 @triton.jit
 def pixel_gradient(value, slope, total, moment, scaling, way):
     """From each normalised value's `slope`, and the row's Σ slope (`total`) and Σ slope × value (`moment`)."""
-    low, _, divisor, ties, length = scaling
+    divisor, length = scaling[2], scaling[3]
     if way == _STANDARD:
-        gradient = slope - (total + moment * normalise(value, scaling)) / length
+        through_scaling = total + moment * normalise(value, scaling)
+        gradient = slope - through_scaling / length
     else:
-        raises_the_row = (value == low) & (value < 0)
-        gradient = slope - moment + tl.where(raises_the_row, (length * moment - total) / ties, 0.0)
+        gradient = slope - moment
     return gradient / divisor
 
 

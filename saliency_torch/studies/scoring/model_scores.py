@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from saliency_torch import metrics
-from saliency_torch.metrics.inputs import locate
+from saliency_torch.metrics.inputs import locate, raise_to_zero
 from saliency_torch.models.calibration import Calibration
 from saliency_torch.models.fixation_map import fixation_maps
 from saliency_torch.studies.scoring.baselines import Baselines
@@ -76,7 +76,8 @@ def score_fixations(batch: ImageBatch, maps: Tensor, densities: Tensor, negative
 
 def score_maps(maps: Tensor, densities: Tensor, targets: Tensor) -> Tensor:
     """`MAP_METRICS` `(B, 3)` against fixation maps. `densities` serve KL."""
-    scores = [metrics.cc(maps, targets), metrics.sim(maps, targets), metrics.kl(densities, targets)]
+    overlap = metrics.sim(raise_to_zero(maps), targets)  # A user's model may give z-scores or logits.
+    scores = [metrics.cc(maps, targets), overlap, metrics.kl(densities, targets)]
     return torch.stack(scores, -1)
 
 

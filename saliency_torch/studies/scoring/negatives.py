@@ -13,6 +13,9 @@ from saliency_torch.studies.scoring.image_batches import ImageBatch
 MOST_NEGATIVES = 100_000
 """The size of the pool, where the data has more fixations than this."""
 
+_LAST_INSIDE = 1 - 2**-22
+"""In float32, a share of a side that is nearer to 1 can be rounded off the image."""
+
 
 class Negatives:
     """What shuffled AUC ranks an image's fixations against: those on other pictures, from one seeded pool."""
@@ -30,7 +33,7 @@ class Negatives:
         pooled = np.flatnonzero(is_pooled)
         unit_y = baselines.dataset.scored.unit_y.to_numpy()
         from_top = pooled[unit_y[pooled].argsort()]
-        pool = fixations.unit_points[upload(from_top, fixations.device)]
+        pool = fixations.unit_points[upload(from_top, fixations.device)].clamp(max=_LAST_INSIDE)
         self._pool = pool.T.contiguous().T
 
     def _split(self, batch: ImageBatch) -> tuple[Tensor, Tensor, Tensor]:
@@ -38,7 +41,7 @@ class Negatives:
         height, width = batch.kind.size
         extent = upload(np.array([width, height], np.float32), self._pool.device)
         _, mask, rows = self._fixations.of_pictures(batch.images)
-        own = self._fixations.unit_points[rows]
+        own = self._fixations.unit_points[rows].clamp(max=_LAST_INSIDE)
         return self._pool * extent, own * extent, mask & self._is_pooled[rows]
 
     def sauc(self, batch: ImageBatch, maps: Tensor) -> Tensor:
