@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 
 from saliency_torch.report import svg
 from saliency_torch.report.heatmaps import ColourScale, heatmap
-from saliency_torch.studies.observers.report import dendrogram
+from saliency_torch.studies.observers.figures import dendrogram
 from saliency_torch.studies.personalize.report import _profile
 
 
@@ -36,6 +36,13 @@ def test_a_heatmaps_cells_have_the_colours_of_their_values_on_its_bar(signed):
         share = (labels[f"{value:g}".replace("-", "−")] - svg.FONT_SIZE / 3) / panel.height
         np.testing.assert_allclose(colour, bar[round(share * (len(bar) - 1)), 0].astype(int), atol=8)
     assert len(np.unique(cells.reshape(4, 3), axis=0)) == 4
+
+
+def test_a_heatmaps_row_title_keeps_clear_of_the_row_names():
+    panel = heatmap(pd.DataFrame([[1.0], [2]], index=[1, 20]), "", ColourScale("weight", 2, False), y="Ring")
+    x = {text.text: float(text.get("x")) for text in panel.element.iter("text")}
+    assert x["Ring"] + 0.75 * svg.FONT_SIZE < x["20"] - svg.text_width("20")
+    assert -panel.left < x["Ring"] - svg.FONT_SIZE
 
 
 def test_a_dendrogram_is_scipys():

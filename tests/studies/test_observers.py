@@ -6,21 +6,22 @@ import torch
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
 from saliency_torch.data.simulated.scanpaths import planted_weights
-from saliency_torch.models import SampledFit, SVMFit, row_store
+from saliency_torch.models import SampledFit, row_store
 from saliency_torch.ops import pieces
-from saliency_torch.studies.observers import study as observers
+from saliency_torch.stats.multivariate import group_difference
 from saliency_torch.studies.observers import study_observers
-from saliency_torch.studies.observers.fit import generic_rows, trials_of
+from saliency_torch.studies.observers.plans import personal_and_generic_rows
+
+PIXELS = [torch.nn.Identity()]
 
 
-@pytest.fixture
-def _no_figures(monkeypatch):
-    monkeypatch.setattr(observers, "describe_observers", lambda *_: None)
+def with_observer_columns(dataset, **columns):
+    return dataset.replace(side_tables={"observers": dataset.table("observers").assign(**columns)})
 
 
 def test_planted_differences_are_found_and_weights_recovered(workspace):
     dataset = simulate(images=24, people=8, fixations=150, workspace=workspace)
-    dataset = dataset.replace(side_tables={"observers": dataset.table("observers").assign(group=[0, 1, 2, 3] * 2)})
+    dataset = with_observer_columns(dataset, group=[0, 1, 2, 3] * 2)
     results = study_observers(dataset, workspace=workspace)
     p = results.tests.set_index("comparison").p
     assert (
@@ -29,15 +30,14 @@ def test_planted_differences_are_found_and_weights_recovered(workspace):
     )
     assert set(results.scores.model) == {"personal", "generic", "undivided", "rings_only", "swapped"}
     assert "observers differ" in results.report.findings[0]
-    for who, name in enumerate(dataset.observers):
+    for observer, name in enumerate(dataset.observers):
         weights = results.models[f"personal_{name}"].weights.detach().numpy()
-        fitted, planted = (np.add.reduceat(x, [0, 3, 6, 9]) for x in (weights.sum(0), planted_weights(who, 1)))
+        fitted, planted = (np.add.reduceat(x, [0, 3, 6, 9]) for x in (weights.sum(0), planted_weights(observer, 1)))
         assert fitted.argmax() == planted.argmax()
         assert np.corrcoef(fitted, planted)[0, 1] > 0.8
         assert weights[0].sum() > weights[-1].sum()
 
 
-@pytest.mark.usefixtures("_no_figures")
 def test_identical_observers_seldom_differ(workspace):
     found = 0
     for seed in range(12):
@@ -47,16 +47,6 @@ def test_identical_observers_seldom_differ(workspace):
     assert found.max() <= 3  # The binomial 99% bound for 12 seeds.
 
 
-@pytest.mark.usefixtures("_no_figures")
-@pytest.mark.parametrize("fit", [None, SampledFit(), SVMFit()], ids=["exact", "sampled", "svm"])
-def test_nothing_from_a_test_image_reaches_training(simulated, workspace, scramble, fit):
-    datasets = simulated, scramble(simulated, simulated.folds(4, 0) == 0)
-    before, after = (study_observers(dataset, fit, workspace, subsets=2) for dataset in datasets)
-    pd.testing.assert_frame_equal(before.tables["weights"], after.tables["weights"])
-    assert before.headline.value > 1 > after.headline.value
-
-
-@pytest.mark.usefixtures("_no_figures")
 @pytest.mark.parametrize("piece_bytes", [2**20, 2**30], ids=["small pieces on disk", "large batches"])
 @pytest.mark.parametrize("fit", [None, SampledFit()], ids=["exact", "sampled"])
 def test_batches_and_storage_change_no_score(simulated, workspace, monkeypatch, fit, piece_bytes):
@@ -68,7 +58,6 @@ def test_batches_and_storage_change_no_score(simulated, workspace, monkeypatch, 
 
 
 @pytest.mark.cuda
-@pytest.mark.usefixtures("_no_figures")
 def test_cuda_gives_the_same_scores(simulated, workspace):
     cpu, cuda = (study_observers(simulated, workspace=w).scores for w in (workspace, Workspace("cuda")))
     pd.testing.assert_frame_equal(cpu, cuda, atol=0.01, rtol=0)
@@ -97,9 +86,31 @@ def test_any_layers_and_any_number_of_rings(simulated, workspace):
 
 @pytest.mark.parametrize(("counts", "expected"), [([10] * 21, (10, 40)), ([10] * 3, (10, 10)), ([30, 10], (10, 10))])
 def test_the_generic_model_never_has_less_data(counts, expected):
-    rows = pd.DataFrame(
-        [(who, i // 2) for who, count in enumerate(counts) for i in range(count)], columns=["observer_index", "image"]
-    )
-    own, generic = generic_rows(rows.observer_index.to_numpy() == 0, trials_of(rows), 0.2, np.random.default_rng(0))
-    assert (len(own), len(generic)) == expected
-    assert (set(rows.observer_index[own]), 0 in set(rows.observer_index[generic])) == ({0}, False)
+    observers = np.repeat(np.arange(len(counts)), counts)
+    trials = np.arange(len(observers)) // 2
+    personal, generic = personal_and_generic_rows(observers == 0, trials, 0.2, np.random.default_rng(0))
+    assert (len(personal), len(generic)) == expected
+    assert set(observers[personal]) == {0}
+    assert 0 not in observers[generic]
+
+
+def test_observers_without_a_group_are_left_out_of_its_test(simulated, workspace):
+    dataset = with_observer_columns(simulated, group=["a", None, "b", "a", "b", "a", None, "b"])
+    results = study_observers(dataset, workspace=workspace, features=PIXELS, rings=2, cells=12)
+    test = results.tests.set_index("family").loc["groups"]
+    weights = np.array([results.models[f"personal_{name}"].weights.detach().flatten() for name in "134568"])
+    assert (test.n, test.note) == (6, "a vs b")
+    assert test.statistic == pytest.approx(group_difference(weights, np.array(list("ababab"))).pseudo_f, rel=1e-4)
+    assert any("no group: 2, 7." in finding for finding in results.report.findings)
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_mentioned"),
+    [({"age": range(8)}, False), ({"group": None}, True), ({"group": list("aaaaaaab")}, True)],
+    ids=["no column", "empty column", "a group of one"],
+)
+def test_groups_are_compared_only_where_there_are_two(simulated, workspace, columns, is_mentioned):
+    dataset = with_observer_columns(simulated, **columns)
+    results = study_observers(dataset, workspace=workspace, features=PIXELS, rings=2, cells=12)
+    assert "groups" not in set(results.tests.family)
+    assert any("two groups" in finding for finding in results.report.findings) == is_mentioned

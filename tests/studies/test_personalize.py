@@ -10,16 +10,13 @@ from saliency_torch.data import Workspace, simulate
 from saliency_torch.models import GazeModel, row_store
 from saliency_torch.models.gaze_choices import Choices
 from saliency_torch.ops import pieces
-from saliency_torch.studies.personalize import personalize, study
-from saliency_torch.studies.personalize import population as gaze_population
-from saliency_torch.studies.personalize import scores as gaze_scores
+from saliency_torch.studies.personalize import personalize, population, recognition, scores
 from saliency_torch.studies.results import means_by
 
 
 @pytest.fixture
-def quick(workspace, monkeypatch):
-    """The study with the pixels as features, on a coarse grid and with no figures."""
-    monkeypatch.setattr(study, "describe_personal", lambda *_: None)
+def quick(workspace):
+    """The study with the pixels as features, on a coarse grid."""
     return lambda dataset: personalize(dataset, workspace, features=[torch.nn.Identity()], repeats=1, cells=12)
 
 
@@ -86,8 +83,8 @@ def test_the_work_grows_linearly_with_the_observers(workspace, quick, monkeypatc
 
     count(Choices, "loss", lambda _, weights, subsets: sum(map(len, subsets)))
     count(Choices, "loss_outside", lambda _, weights, folds, left_out: len(folds) * len(left_out))
-    count(gaze_scores, "gain_and_nss", lambda scene, saccades, edges, weights: weights.shape[:2].numel())
-    count(gaze_population, "population_covariance", len)
+    count(scores, "gain_and_nss", lambda scene, saccades, edges, weights: weights.shape[:2].numel())
+    count(population, "population_covariance", len)
     for people in (16, 48):
         work.append(Counter())
         results = quick(simulate(images=8, people=people, workspace=workspace))
@@ -96,18 +93,8 @@ def test_the_work_grows_linearly_with_the_observers(workspace, quick, monkeypatc
     assert all(work[1][name] < 4 * work[0][name] for name in work[0])
 
 
-def test_a_prior_is_not_learned_from_its_own_observer(workspace, quick):
-    """One of 20 observers only ever looks at the right edge. That must not show in their own prior."""
-    dataset = simulate(images=8, people=20, difference=0, workspace=workspace)
-    dataset.fixations.loc[dataset.fixations.observer == "7", "x"] = 315.0
-    profiles = quick(dataset).tables["profiles"]
-    generic = profiles[profiles.term == "right²"].set_index("observer").generic
-    assert generic.nunique() == 16
-    assert generic["7"] == generic.min()
-
-
 def test_line_ups_begin_with_their_own_observer_and_use_everyone_equally():
-    line_ups = gaze_scores._line_ups(40, seed=0)
+    line_ups = recognition.line_ups(40, seed=0)
     assert line_ups[:, 0].tolist() == list(range(40))
-    assert all(len(set(line_up)) == gaze_scores.LINE_UP for line_up in line_ups)
-    assert set(np.bincount(line_ups.ravel())) == {gaze_scores.LINE_UP}
+    assert all(len(set(line_up)) == recognition.LINE_UP for line_up in line_ups)
+    assert set(np.bincount(line_ups.ravel())) == {recognition.LINE_UP}

@@ -1,152 +1,128 @@
-"""The observer study's findings and figures."""
+"""The observer study's page."""
 
-from collections.abc import Mapping, Sequence
-
-import numpy as np
 import pandas as pd
-import scipy.cluster.hierarchy
 
 from saliency_torch.report import charts, svg
-from saliency_torch.report.heatmaps import ColourScale, heatmap
 from saliency_torch.report.intervals import interval_chart
-from saliency_torch.report.page import Report, Table, say_p
-from saliency_torch.report.pictures import PALETTE
-from saliency_torch.stats.multivariate import Manova
-
-_CONDITIONS = {"personal": "1: all features", "no_face": "2: no face feature", "no_face_images": "3: nor face images"}
-_TREE_WIDTH = 220
-
-
-def _findings(nss: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> list[str]:
-    by_name, mean, findings = tests.set_index("comparison"), nss.mean(), []
-    for who, subject in (("observers", "The observers"), ("groups", "The groups")):
-        if (name := f"{who}' weights: all") in by_name.index:
-            row = by_name.loc[name]
-            verdict = "differ" if row.p <= alpha else "show no reliable difference"
-            detail = f"MANOVA with permutation {say_p(row.p)}; d = {row.d:.0f}" if who == "observers" else say_p(row.p)
-            kinds = tests[tests.comparison.str.startswith(who) & (tests.comparison != name)]
-            found = kinds.comparison[kinds.p_corrected <= alpha].str.split(": ").str[-1]
-            where = f" They differ in the weights of: {', '.join(found)}." if len(found) and row.p <= alpha else ""
-            findings.append(f"{subject} {verdict} in their feature weights ({detail}).{where}")
-    if "generic" in nss:
-        row = by_name.loc["personal vs generic"]
-        verdict = "predict better than" if row.p <= alpha else "do not predict reliably better than"
-        findings.append(
-            f"Personal models {verdict} generic ones: NSS {mean.personal:.3f} against {mean.generic:.3f}, higher for "
-            f"{(nss.personal > nss.generic).sum()} of {row.n} observers (one-sided Wilcoxon, {say_p(row.p)})."
-            + (f" Other observers' personal models reach {mean.swapped:.3f}." if "swapped" in nss else "")
-        )
-    if "personal" in nss:
-        share = (
-            f", which is {mean.rings_only / mean.personal:.0%} of the personal models' score"
-            if mean.personal > 0
-            else ""
-        )
-        findings.append(
-            f"Saccade length alone, with no image features, gives NSS {mean.rings_only:.3f}{share}. "
-            f"The features alone, with no rings, give {mean.undivided:.3f}."
-        )
-    if "no_face" in nss:
-        row = by_name.loc["personal vs no_face"]
-        verdict = "makes no reliable difference" if not row.p <= alpha else "helps" if row.difference > 0 else "hurts"
-        findings.append(
-            f"The face feature {verdict}: NSS {mean.personal:.3f} with it and {mean.no_face:.3f} without "
-            f"(two-sided Wilcoxon, {say_p(row.p)})."
-        )
-    return findings
+from saliency_torch.report.page import Figure, Report, Table, say_p
+from saliency_torch.stats.paired import TestResult
+from saliency_torch.studies.observers.analysis import Analysis
+from saliency_torch.studies.observers.figures import dendrogram, weight_figures
+from saliency_torch.studies.observers.weight_tests import ALL_KINDS, WeightTests
 
 
-def _weight_figures(report: Report, weights: pd.DataFrame) -> None:
-    features = weights.feature.unique()
-    signed = weights.weight.min() < 0
+def _weights_finding(subject: str, tests: WeightTests, evidence: str, alpha: float) -> str:
+    if tests.by_kind[ALL_KINDS].p > alpha:
+        return f"{subject} show no reliable difference in their feature weights ({evidence})."
 
-    def by_ring(model: str) -> pd.DataFrame:
-        return weights[weights.model == model].pivot_table("weight", "ring", "feature")[features]
+    finding = f"{subject} differ in their feature weights ({evidence})."
+    kinds = [kind for kind, test in tests.by_kind.items() if kind != ALL_KINDS and test.p_corrected <= alpha]
+    if kinds:
+        finding += f" They differ in the weights of: {', '.join(kinds)}."
+    return finding
 
-    def panels(models: Mapping[str, str]) -> list[svg.Panel]:
-        tables = {title: by_ring(model) for model, title in models.items() if (weights.model == model).any()}
-        scale = ColourScale("Weight", max(table.abs().max().max() for table in tables.values()), signed)
-        return [heatmap(table, title, scale, "Feature", "Ring") for title, table in tables.items()]
 
-    radii = ", ".join(f"{radius:.0f}" for radius in weights.from_px.unique()[1:]) or "no"
-    caption = (
-        f"Fitted to all observers (the paper's Fig. 4). Ring 1 is innermost, and the edges are at {radii} pixels. "
-        "C is colour, I intensity, O orientation and F faces; 1 is the finest scale."
+def _generic_finding(nss: pd.DataFrame, test: TestResult, alpha: float) -> str:
+    mean = nss.mean()
+    verdict = "predict better than" if test.p <= alpha else "do not predict reliably better than"
+    wins = (nss.personal > nss.generic).sum()
+    finding = (
+        f"Personal models {verdict} generic ones: NSS {mean.personal:.3f} against {mean.generic:.3f}, higher for "
+        f"{wins} of {test.n} observers (one-sided Wilcoxon, {say_p(test.p)})."
     )
-    both = panels({"pooled": "Divided into rings", "pooled_undivided": "Undivided"})
-    report.figures.append(svg.figure("Divided and undivided weights", caption, both, columns=2))
-    personal = weights[weights.model.isin(_CONDITIONS)]
-    if personal.empty:
-        return
+    if "swapped" in nss:
+        finding += f" Other observers' personal models reach {mean.swapped:.3f}."
+    return finding
 
-    def by_observer(model: str, title: str) -> svg.Panel:
-        rows = personal[personal.model == model]
-        rows = rows.assign(column=rows.feature + " · " + rows.ring.astype(str))
-        table = rows.pivot_table("weight", "observer", "column", sort=False)
-        scale = ColourScale("Weight", personal.weight.abs().quantile(0.995), signed)
-        return heatmap(table, title, scale, "Feature · ring", "Observer")
 
-    each = [
-        by_observer(model, f"Condition {title}")
-        for model, title in _CONDITIONS.items()
-        if (personal.model == model).any()
+def _controls_finding(nss: pd.DataFrame) -> str:
+    mean = nss.mean()
+    finding = f"Saccade length alone, with no image features, gives NSS {mean.rings_only:.3f}"
+    if mean.personal > 0:
+        finding += f", which is {mean.rings_only / mean.personal:.0%} of the personal models' score"
+    return f"{finding}. The features alone, with no rings, give {mean.undivided:.3f}."
+
+
+def _face_finding(nss: pd.DataFrame, test: TestResult, alpha: float) -> str:
+    mean = nss.mean()
+    verdict = "makes no reliable difference"
+    if test.p <= alpha:
+        verdict = "helps" if test.difference > 0 else "hurts"
+    return (
+        f"The face feature {verdict}: NSS {mean.personal:.3f} with it and {mean.no_face:.3f} without "
+        f"(two-sided Wilcoxon, {say_p(test.p)})."
+    )
+
+
+def _findings(analysis: Analysis) -> list[str]:
+    alpha = analysis.alpha
+    findings = []
+
+    observers = analysis.between_observers
+    if ALL_KINDS in observers.manovas:
+        manova = observers.manovas[ALL_KINDS]
+        evidence = f"MANOVA with permutation {say_p(manova.p_permutation)}; d = {manova.dimension}"
+        findings.append(_weights_finding("The observers", observers, evidence, alpha))
+
+    groups = analysis.between_groups
+    if ALL_KINDS in groups.by_kind:
+        findings.append(_weights_finding("The groups", groups, say_p(groups.by_kind[ALL_KINDS].p), alpha))
+
+    tests = analysis.personal_against
+    if "generic" in tests:
+        findings.append(_generic_finding(analysis.nss, tests["generic"], alpha))
+    if "personal" in analysis.nss:
+        findings.append(_controls_finding(analysis.nss))
+    if "no_face" in tests:
+        findings.append(_face_finding(analysis.nss, tests["no_face"], alpha))
+    return findings + [f"Skipped: {reason}" for reason in analysis.skipped]
+
+
+def _dendrograms(tests: WeightTests) -> Figure:
+    trees = [dendrogram(manova.linkage(), tests.observers, kind) for kind, manova in tests.manovas.items()]
+    return svg.figure("Which observers are alike", "UPGMA of their weights (Fig. 9).", trees, columns=3)
+
+
+def _manova_table(tests: WeightTests) -> Table:
+    rows = [
+        {
+            "features": kind,
+            "observers": len(tests.observers),
+            "weights used": manova.variables,
+            "d": manova.dimension,
+            "p (permutation)": manova.p_permutation,
+            "Wilks' Λ": manova.lambdas[0],
+            "d (χ²)": manova.dimension_chi2,
+            "p (χ²)": manova.p[0],
+        }
+        for kind, manova in tests.manovas.items()
     ]
-    caption = "The personal models (Fig. 6), and the same without faces (Fig. 7). weights.csv has the numbers."
-    report.figures.append(svg.figure("Each observer's weights", caption, each, columns=1))
-    if len(each) > 1:
-        caption = "The mean of the observers' weights in each condition (Fig. 7)."
-        report.figures.append(svg.figure("The face feature", caption, panels(_CONDITIONS), columns=3))
+    caption = (
+        "The paper's Table 1. d is the dimension that the observers' means span. The paper's χ² test alone finds "
+        "too many differences in weights that pile up at zero, so d is 0 unless the permutation test agrees. "
+        "Weights that are always zero are dropped."
+    )
+    return Table("MANOVA", caption, pd.DataFrame(rows))
 
 
-def dendrogram(linkage: np.ndarray, names: Sequence[str], title: str) -> svg.Panel:
-    """A tree of observers, from SciPy's linkage matrix."""
-    leaves = scipy.cluster.hierarchy.leaves_list(linkage).tolist()
-    panel = svg.Panel(_TREE_WIDTH, svg.LINE_HEIGHT * len(leaves), title)
-    axis = svg.Axis(0, 1.05 * linkage[:, 2].max() or 1, _TREE_WIDTH)
-    panel.draw_axis(axis, "Squared Mahalanobis distance")
-    panel.name_rows([names[leaf] for leaf in leaves], "Observer")
-    nodes = {leaf: (0.0, svg.LINE_HEIGHT * (row + 0.5)) for row, leaf in enumerate(leaves)}
-    for first, second, distance, _ in linkage:
-        (x1, y1), (x2, y2) = nodes[int(first)], nodes[int(second)]
-        x = axis.position(distance)
-        panel.add("path", d=f"M{x1:.1f},{y1:.1f} H{x:.1f} V{y2:.1f} H{x2:.1f}", fill="none", stroke=PALETTE[0])
-        nodes[len(nodes)] = x, (y1 + y2) / 2
-    return panel
+def write_report(analysis: Analysis) -> Report:
+    """The findings in words, and the paper's figures and tables."""
+    report = Report.about("How observers differ", analysis.dataset)
+    report.notices += analysis.notices
+    report.findings = _findings(analysis)
+    report.notes.append(
+        f"{analysis.training_images} images trained the models, and {analysis.test_images} others tested them."
+    )
 
-
-def describe_observers(
-    report: Report,
-    nss: pd.DataFrame,
-    tests: pd.DataFrame,
-    weights: pd.DataFrame,
-    manovas: Mapping[str, Manova],
-    clustered: Sequence[str],
-    alpha: float,
-    skipped: Sequence[str],
-) -> None:
-    """Fill `report`. `nss` is by observer and model, and `clustered` names the MANOVAs' observers."""
-    report.findings = _findings(nss, tests, alpha) + [f"Skipped: {reason}" for reason in skipped]
-    if not nss.empty:
+    if not analysis.nss.empty:
         caption = "On the test images. Dots are observers, with their mean and its 95% interval."
-        label = charts.METRIC_LABELS["nss"]
-        report.figures.append(interval_chart("Models and controls", caption, {label: nss}, dots=True))
-        report.tables.append(
-            Table("NSS of each observer", "On the test images.", nss.rename_axis("observer").reset_index())
-        )
-    _weight_figures(report, weights)
-    if manovas:
-        trees = [dendrogram(result.linkage(), clustered, kind) for kind, result in manovas.items()]
-        caption = "UPGMA of their weights (Fig. 9)."
-        report.figures.append(svg.figure("Which observers are alike", caption, trees, columns=3))
-        rows = [
-            (kind, len(clustered), m.variables, m.dimension, m.p_permutation, m.lambdas[0], m.dimension_chi2, m.p[0])
-            for kind, m in manovas.items()
-        ]
-        columns = ["features", "observers", "weights used", "d", "p (permutation)", "Wilks' Λ", "d (χ²)", "p (χ²)"]
-        caption = (
-            "The paper's Table 1. d is the dimension that the observers' means span. The paper's χ² test alone finds "
-            "too many differences in weights that pile up at zero, so d is 0 unless the permutation test agrees. "
-            "Weights that are always zero are dropped."
-        )
-        report.tables.append(Table("MANOVA", caption, pd.DataFrame(rows, columns=columns)))
-    report.add_tests(tests, "Paired over observers.")
+        by_axis_label = {charts.METRIC_LABELS["nss"]: analysis.nss}
+        report.figures.append(interval_chart("Models and controls", caption, by_axis_label, dots=True))
+        by_observer = analysis.nss.reset_index(names="observer")
+        report.tables.append(Table("NSS of each observer", "On the test images.", by_observer))
+    report.figures += weight_figures(analysis.weights)
+    if analysis.between_observers.manovas:
+        report.figures.append(_dendrograms(analysis.between_observers))
+        report.tables.append(_manova_table(analysis.between_observers))
+    report.add_tests(analysis.test_table(), "Paired over observers.")
+    return report

@@ -1,161 +1,131 @@
-"""Fitting the gaze model to a population, and to each of its observers as if they were new."""
+"""Fitting the gaze model's weights to a population, and to each of its observers as if they were new."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import standardise
-from saliency_torch.models.gaze_choices import ALTERNATIVES, Choices
+from saliency_torch.models.gaze_choices import Choices
 from saliency_torch.models.gaze_fit import Gaussian, population_covariance
-from saliency_torch.models.row_store import RowStore
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.studies.personalize.features import Stage
-from saliency_torch.studies.scoring.saccade_batches import SaccadeBatch
-
-CALIBRATIONS = (1, 5, 10, 50)
+from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES, Calibrations, ObserverSaccades
 
 FOLDS = 16
 """Observers are left out of the population in this many folds, so one at a time where there are no more."""
 
-_MODELS = ("geometry_only", "generic", *(f"personal_{n}" for n in CALIBRATIONS), "personal_all", "swapped_10")
-_ROUGH_IMAGES = 24
-
-_Calibrations = dict[str, list[np.ndarray]]
-"""The saccades that each of an observer's models is adapted on, in each repeat."""
+MODELS = ("geometry_only", "generic", *CALIBRATION_IMAGES, "personal_all", "swapped_10")
+"""In the order of `scores.csv`."""
 
 
-class _Observer:
-    """One observer's training saccades: their rows in the table, and the image of each."""
+class ObserverFit(NamedTuple):
+    """One observer's models.
 
-    def __init__(self, rows: np.ndarray, images: np.ndarray) -> None:
-        self.rows = rows
-        self._images = images
-        self.seen = np.unique(images)
-
-    def on(self, images: np.ndarray) -> np.ndarray:
-        return self.rows[np.isin(self._images, images)]
-
-    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self.on(rng.permutation(self.seen)[:count])
-
-
-def _uniform(saccades: int, seed: int) -> Tensor:
-    """The numbers that draw the saccades' alternatives. They do not depend on the device."""
-    return torch.rand(saccades, ALTERNATIVES, generator=torch.Generator().manual_seed(seed))
-
-
-def _collect(rows: pd.DataFrame, stage: Stage, rough: Tensor, uniform: Tensor, workspace: Workspace) -> Choices:
-    """The saccades as choices, with alternatives drawn from the model whose weights are `rough`."""
-    weights = rough.float().to(workspace.device)
-    uniform = uniform.to(workspace.device)
-
-    def terms(batch: SaccadeBatch) -> Tensor:
-        return stage.scene(batch.images).choices(batch.saccades, stage.knots, weights, uniform[batch.rows])
-
-    batches = stage.batches(rows)
-    pieces = workspace.track(workspace.map(terms, batches), len(batches), "drawing alternatives", "batch")
-    return Choices(RowStore.of(pieces, torch.cat([batch.rows for batch in batches])), rough)
-
-
-def _deal(people: list[int], seed: int) -> list[list[int]]:
-    """Seeded folds of observers."""
-    order = np.random.default_rng([seed, 1]).permutation(people)
-    return [fold.tolist() for fold in np.array_split(order, min(FOLDS, len(people)))]
-
-
-class Adapted(NamedTuple):
-    """For one observer: the others' prior, the posterior after all their images, and each model's `(draws, P)`."""
+    Attributes:
+        prior: the population, as learned from the observers outside this one's fold.
+        posterior: after all the observer's training saccades.
+        weights: `(repeats, P)` for each of `MODELS`, with one repeat where nothing is drawn.
+    """
 
     prior: Gaussian
     posterior: Gaussian
     weights: dict[str, Tensor]
 
 
+def _observer_folds(observers: list[int], seed: int) -> list[list[int]]:
+    shuffled = np.random.default_rng([seed, 1]).permutation(observers)
+    return [fold.tolist() for fold in np.array_split(shuffled, min(FOLDS, len(observers)))]
+
+
 class Population:
-    """The training saccades of every observer, and the fits that all adaptations share."""
+    """The training saccades of every observer, and the fits that all adaptations share.
 
-    def __init__(self, training: pd.DataFrame, stage: Stage, workspace: Workspace, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
-        self._workspace = workspace
-        self._geometry_terms = stage.geometry_terms
-        self._vague = vague = Gaussian.vague(torch.zeros(len(stage.names)))
-        images = training.image.to_numpy()
-        by_observer = training.groupby("observer_index").indices
-        self._observers = {int(who): _Observer(rows, images[rows]) for who, rows in sorted(by_observer.items())}
-        self._folds = _deal(list(self._observers), seed)
+    Args:
+        choices: the training saccades.
+        saccades: each observer's rows of `choices`.
+        seed: deals the observers into folds.
 
-        # Alternatives are most telling when they are drawn from a good model, so a rough one comes first.
-        few = training[training.image.isin(self._rng.permutation(training.image.unique())[:_ROUGH_IMAGES])]
-        rough = vague.update(_collect(few, stage, vague.mean, _uniform(len(few), seed), workspace)).mean
-        uniform = torch.empty(len(training), ALTERNATIVES)
-        for who, observer in self._observers.items():
-            uniform[observer.rows] = _uniform(len(observer.rows), seed + who + 1)
-        self._choices = _collect(training, stage, rough, uniform, workspace)
+    Attributes:
+        prior: for an observer who is not in the data, learned from all who are.
+    """
 
-        pooled = vague.update(self._choices, rough).mean
-        alone = vague.update_each(self._choices, [observer.rows for observer in self._observers.values()], pooled)
-        self._alone = dict(zip(self._observers, alone, strict=True))
-        self.belief = Gaussian(pooled, population_covariance(alone))
-
-    def adapt(self, repeats: int) -> dict[int, Adapted]:
-        """For each observer, learn the population from those outside their fold, and adapt it to them."""
-        saccade_folds = np.empty(len(self._choices.terms), np.int64)
+    def __init__(self, choices: Choices, saccades: Mapping[int, ObserverSaccades], seed: int) -> None:
+        self._choices = choices
+        self._saccades = saccades
+        self._folds = _observer_folds(list(saccades), seed)
+        self._saccade_folds = np.empty(len(choices.terms), np.int64)
         for number, fold in enumerate(self._folds):
-            for who in fold:
-                saccade_folds[self._observers[who].rows] = number
-        generic = self._vague.modes_without(self._choices, saccade_folds, self.belief.mean)
-        geometry = self._geometry_only(saccade_folds)
-        calibrations = {who: self._draw_calibrations(who, repeats) for who in self._observers}
+            for observer in fold:
+                self._saccade_folds[saccades[observer].rows] = number
 
-        fits: dict[int, Adapted] = {}
-        for number, fold in self._workspace.track(enumerate(self._folds), len(self._folds), "adapting", "fold"):
-            spread = population_covariance([belief for who, belief in self._alone.items() if who not in fold])
-            prior = Gaussian(generic[number], spread)
-            fits |= self._adapt_fold({who: calibrations[who] for who in fold}, prior, geometry[number])
-        return {who: fits[who] for who in self._observers}
+        self._vague = Gaussian.vague(torch.zeros(len(choices.proposal)))
+        pooled = self._vague.update(choices, start=choices.proposal).mean
+        individual = self._vague.update_each(choices, [own.rows for own in saccades.values()], start=pooled)
+        self._individual = dict(zip(saccades, individual, strict=True))
+        self.prior = Gaussian(pooled, population_covariance(individual))
 
-    def _geometry_only(self, saccade_folds: np.ndarray) -> Tensor:
-        """Without each fold, the fit `(folds, P)` of the leading terms, which do not look at the image."""
-        terms = self._geometry_terms
+    def adapt(
+        self, calibrations: Mapping[int, Calibrations], geometry_terms: int, workspace: Workspace
+    ) -> dict[int, ObserverFit]:
+        """For each observer, learn the population from those outside their fold, and adapt it to them."""
+        generic = self._vague.modes_without(self._choices, self._saccade_folds, self.prior.mean)
+        geometry_only = self._leading_terms_without_folds(geometry_terms)
+
+        fits: dict[int, ObserverFit] = {}
+        for number, fold in workspace.track(enumerate(self._folds), len(self._folds), "adapting", "fold"):
+            others = [fit for observer, fit in self._individual.items() if observer not in fold]
+            prior = Gaussian(generic[number], population_covariance(others))
+            of_fold = {observer: calibrations[observer] for observer in fold}
+            fits |= self._adapt_fold(of_fold, prior, geometry_only[number])
+        return {observer: fits[observer] for observer in self._saccades}
+
+    def _leading_terms_without_folds(self, terms: int) -> Tensor:
+        """Without each fold, the weights `(folds, P)` of a model that has only the first `terms`."""
         vague = Gaussian.vague(torch.zeros(terms))
-        pooled = vague.update(self._choices, self.belief.mean[:terms]).mean
-        modes = vague.modes_without(self._choices, saccade_folds, pooled)
-        return F.pad(modes, (0, len(self.belief.mean) - terms))
+        pooled = vague.update(self._choices, start=self.prior.mean[:terms]).mean
+        modes = vague.modes_without(self._choices, self._saccade_folds, pooled)
+        return F.pad(modes, (0, len(self.prior.mean) - terms))
 
-    def _draw_calibrations(self, who: int, repeats: int) -> _Calibrations:
-        own, rng = self._observers[who], self._rng
-        draws = {f"personal_{n}": [own.draw(n, rng) for _ in range(repeats)] for n in CALIBRATIONS}
-        strangers = rng.permutation([other for other in self._observers if other != who])[:repeats]
-        return draws | {"swapped_10": [self._observers[stranger].draw(10, rng) for stranger in strangers]}
-
-    def _adapt_fold(self, fold: dict[int, _Calibrations], prior: Gaussian, geometry: Tensor) -> dict[int, Adapted]:
-        subsets = [rows for by_model in fold.values() for draws in by_model.values() for rows in draws]
+    def _adapt_fold(
+        self, calibrations: Mapping[int, Calibrations], prior: Gaussian, geometry_only: Tensor
+    ) -> dict[int, ObserverFit]:
+        # All the fold's calibrations are fitted as one batch, and then handed out in the same order.
+        subsets = []
+        for by_model in calibrations.values():
+            for repeats in by_model.values():
+                subsets += repeats
         calibrated = iter(prior.update_each(self._choices, subsets))
-        posteriors = prior.update_each(self._choices, [self._observers[who].rows for who in fold])
+        posteriors = prior.update_each(self._choices, [self._saccades[observer].rows for observer in calibrations])
+
         fits = {}
-        for (who, by_model), posterior in zip(fold.items(), posteriors, strict=True):
-            weights = {name: torch.stack([next(calibrated).mean for _ in draws]) for name, draws in by_model.items()}
-            weights["geometry_only"] = geometry[None]
-            weights["generic"] = prior.mean[None]
-            weights["personal_all"] = posterior.mean[None]
-            fits[who] = Adapted(prior, posterior, {name: weights[name] for name in _MODELS})
+        for observer, posterior in zip(calibrations, posteriors, strict=True):
+            weights = {
+                "geometry_only": geometry_only[None],
+                "generic": prior.mean[None],
+                "personal_all": posterior.mean[None],
+            }
+            for name, repeats in calibrations[observer].items():
+                weights[name] = torch.stack([next(calibrated).mean for _ in repeats])
+            fits[observer] = ObserverFit(prior, posterior, {name: weights[name] for name in MODELS})
         return fits
 
-    def reliability(self) -> np.ndarray:
-        """For each weight, the Spearman–Brown correlation over observers between fits to two halves of the images."""
-        observers = self._observers.values()
-        if len(observers) < 3:
-            return np.full(len(self.belief.mean), np.nan)
-        images = self._rng.permutation(np.unique(np.concatenate([observer.seen for observer in observers])))
+    def reliability(self, rng: np.random.Generator) -> np.ndarray:
+        """For each weight, the Spearman–Brown correlation over observers between fits to two halves of the pictures.
+
+        It is NaN with fewer than three observers or two pictures.
+        """
+        observers = self._saccades.values()
+        pictures = rng.permutation(np.unique(np.concatenate([own.pictures for own in observers])))
+        if len(observers) < 3 or len(pictures) < 2:
+            return np.full(len(self.prior.mean), np.nan)
 
         def z_scores(half: np.ndarray) -> Tensor:
-            fits = Gaussian.vague(self.belief.mean).update_each(self._choices, [each.on(half) for each in observers])
+            fits = Gaussian.vague(self.prior.mean).update_each(self._choices, [own.on(half) for own in observers])
             centred, scale = standardise(torch.stack([fit.mean for fit in fits], 1))
             return centred * scale
 
-        r = (z_scores(images[::2]) * z_scores(images[1::2])).mean(1).numpy()
-        return 2 * r / (1 + np.abs(r))
+        correlation = (z_scores(pictures[::2]) * z_scores(pictures[1::2])).mean(1).numpy()
+        return 2 * correlation / (1 + np.abs(correlation))

@@ -1,65 +1,101 @@
-"""The findings and figures on personal models."""
-
-from collections.abc import Mapping
-from typing import NamedTuple
+"""The page on personal models."""
 
 import numpy as np
 import pandas as pd
 
 from saliency_torch.report import charts, svg
 from saliency_torch.report.intervals import interval_chart
-from saliency_torch.report.page import Report, Table, say_p
+from saliency_torch.report.page import Figure, Report, Table, say_p
 from saliency_torch.report.pictures import PALETTE
+from saliency_torch.stats.paired import tabulate
+from saliency_torch.studies.personalize.analysis import PERSONAL_MODELS, Analysis, Comparison
+from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES
+from saliency_torch.studies.personalize.fit import MIN_SACCADES
+from saliency_torch.studies.personalize.population import FOLDS
+from saliency_torch.studies.personalize.recognition import Recognition
+
+_CALIBRATIONS_IN_WORDS = {"personal_10": "10 images", "personal_50": "50 images", "personal_all": "all training images"}
+
+_RECOGNITION_IMAGES = 10
+"""The findings give the rate for this many new images, or for as many as there are."""
 
 _TERMS_SHOWN = 6
 _PROFILE_WIDTH = 220
+_Z_95 = 1.96
+_GAIN_LABEL = "Gain over generic (bits a fixation)"
 
 
-class Recognition(NamedTuple):
-    """How often an observer is picked out of a line-up of this many, by the number of new images."""
+def _notices(analysis: Analysis) -> list[str]:
+    notices = list(analysis.notices)
+    fewest_images = analysis.training_images.min()
+    if fewest_images < max(CALIBRATION_IMAGES.values()):
+        notices.append(
+            f"Some observers have only {fewest_images} training images. Larger calibrations use all that there are."
+        )
+    if analysis.left_out:
+        notices.append(f"Left out, with fewer than {MIN_SACCADES} training saccades: {', '.join(analysis.left_out)}.")
+    if analysis.unscored:
+        notices.append(f"Not scored, with no saccade on a test image: {', '.join(analysis.unscored)}.")
+    return notices
 
-    rates: pd.Series
-    line_up: int
 
-
-def _findings(
-    gain: pd.DataFrame, tests: pd.DataFrame, reliability: pd.DataFrame, recognition: Recognition
-) -> list[str]:
-    mean, p = gain.mean(), tests[tests.metric == "ig"].set_index("comparison").p_corrected
+def _gain_findings(analysis: Analysis) -> list[str]:
+    gain = analysis.means["ig"]
+    mean = gain.mean()
     findings = [
         f"Knowing the current fixation, a generic model gains {mean.generic:.2f} bits a fixation over the centre bias. "
         f"Saccade geometry alone, without the image, gains {mean.geometry_only:.2f}."
     ]
-    for name, words in (
-        ("personal_10", "10 images"),
-        ("personal_50", "50 images"),
-        ("personal_all", "all training images"),
-    ):
-        change = gain[name] - gain.generic
+    for model, words in _CALIBRATIONS_IN_WORDS.items():
+        test = analysis.tests[Comparison("ig", model, "generic")]
+        helped = (gain[model] > gain.generic).sum()
         findings.append(
-            f"Calibrating on {words} changes that by {change.mean():+.3f} bits, and helps {(change > 0).sum()} of "
-            f"{len(change)} observers ({say_p(p[f'{name} vs generic'])})."
+            f"Calibrating on {words} changes that by {test.difference:+.3f} bits, and helps {helped} of "
+            f"{test.n} observers ({say_p(test.p_corrected)})."
         )
     findings.append(f"Another observer's 10 images change it by {mean.swapped_10 - mean.generic:+.3f} bits.")
+    return findings
+
+
+def _recognition_finding(recognition: Recognition) -> str:
     rates, line_up = recognition
-    count = int(rates.index[rates.index <= 10][-1])
-    findings.append(
-        f"From their gaze on {count} new image{'s' * (count > 1)}, an observer is picked out of {line_up} in "
+    count = max(images for images in rates.index if images <= _RECOGNITION_IMAGES)
+    images = "1 new image" if count == 1 else f"{count} new images"
+    return (
+        f"From their gaze on {images}, an observer is picked out of {line_up} in "
         f"{rates[count]:.0%} of cases; chance is {1 / line_up:.0%}."
     )
-    if reliability.reliability.notna().any():
-        top = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in reliability.head(3).itertuples())
-        findings.append(
-            f"The weights' median split-half reliability is {reliability.reliability.median():.2f}. "
-            f"The most reliable: {top}."
-        )
-    return findings
+
+
+def _reliability_finding(ranked: pd.DataFrame) -> str:
+    best = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in ranked.head(3).itertuples())
+    median = ranked.reliability.median()
+    return f"The weights' median split-half reliability is {median:.2f}. The most reliable: {best}."
+
+
+def _gain_figures(analysis: Analysis) -> list[Figure]:
+    gain = analysis.means["ig"]
+    over_generic = gain[[*PERSONAL_MODELS, "swapped_10"]].sub(gain.generic, axis=0)
+
+    # No calibration has more images than there are.
+    all_images = int(analysis.training_images.median())
+    images_used = {model: min(images, all_images) for model, images in CALIBRATION_IMAGES.items()}
+    images_used["personal_all"] = all_images
+    curve = over_generic[list(images_used)].mean().rename(images_used)
+    panel = charts.curves(
+        {"mean": curve}, "Calibration images", _GAIN_LABEL, xscale="log", xticks=curve.index, xticklabels=curve.index
+    )
+    caption = "On test images. Dots are observers, with their mean and its 95% interval."
+    return [
+        charts.chart("What calibration gains", "The mean on test images.", [panel], (4.4, 3)),
+        interval_chart("Each observer's gain", caption, {_GAIN_LABEL: over_generic}, dots=True),
+    ]
 
 
 def _profile(rows: pd.DataFrame, term: str) -> svg.Panel:
     """Each observer's weight less the generic one, with its 95% credible interval."""
     differences = (rows.weight - rows.generic).to_numpy()
-    margins = 1.96 * rows.sd.to_numpy()
+    margins = _Z_95 * rows.sd.to_numpy()
     estimates = np.stack([differences, differences - margins, differences + margins], 1)
     axis = svg.Axis.covering(np.append(estimates, 0), _PROFILE_WIDTH)
     panel = svg.Panel(_PROFILE_WIDTH, svg.LINE_HEIGHT * len(rows), term)
@@ -74,52 +110,44 @@ def _profile(rows: pd.DataFrame, term: str) -> svg.Panel:
     return panel
 
 
-def describe_personal(
-    report: Report,
-    means: Mapping[str, pd.DataFrame],
-    tests: pd.DataFrame,
-    profiles: pd.DataFrame,
-    reliability: pd.DataFrame,
-    recognition: Recognition,
-    all_images: int,
-) -> None:
-    """Fill `report`. `means` holds, for `ig` and `nss`, a table by observer and model."""
-    gain = means["ig"]
-    reliability = reliability.sort_values("reliability", ascending=False)
-    report.findings = _findings(gain, tests, reliability, recognition)
-    change = gain.drop(columns=["geometry_only", "generic"]).sub(gain.generic, axis=0)
-    sizes = {
-        name: min(int(name[9:].replace("all", str(all_images))), all_images) for name in change if name != "swapped_10"
-    }
-    curve = change[list(sizes)].mean().rename(sizes)
-    label = "Gain over generic (bits a fixation)"
-    panels = [
-        charts.curves(
-            {"mean": curve}, "Calibration images", label, xscale="log", xticks=curve.index, xticklabels=curve.index
-        ),
-    ]
-    report.figures.append(charts.chart("What calibration gains", "The mean on test images.", panels, (4.4, 3)))
-    caption = "On test images. Dots are observers, with their mean and its 95% interval."
-    report.figures.append(interval_chart("Each observer's gain", caption, {label: change}, dots=True))
-    by_term = [_profile(profiles[profiles.term == term], term) for term in reliability.term[:_TERMS_SHOWN]]
+def _profile_figure(profiles: pd.DataFrame, ranked: pd.DataFrame) -> Figure:
+    panels = [_profile(profiles[profiles.term == term], term) for term in ranked.term[:_TERMS_SHOWN]]
     caption = (
         "The most reliable weights, from all training images, with 95% credible intervals. profiles.csv has them all."
     )
-    report.figures.append(svg.figure("Each observer's profile", caption, by_term, columns=3))
-    lines = {
-        "recognised": 100 * recognition.rates,
-        "chance": pd.Series(100 / recognition.line_up, recognition.rates.index),
-    }
+    return svg.figure("Each observer's profile", caption, panels, columns=3)
+
+
+def _recognition_figure(recognition: Recognition) -> Figure:
+    rates, line_up = recognition
+    lines = {"recognised": 100 * rates, "chance": pd.Series(100 / line_up, rates.index)}
     panel = charts.curves(lines, "New images", "Observers recognised (%)", ylim=(0, 102))
-    report.figures.append(
-        charts.chart(
-            "Recognising an observer", "By whose personal model makes the gaze likeliest.", [panel], (4.6, 2.8)
+    caption = "By whose personal model makes the gaze likeliest."
+    return charts.chart("Recognising an observer", caption, [panel], (4.6, 2.8))
+
+
+def write_report(analysis: Analysis) -> Report:
+    """The findings in words, with their figures and tables."""
+    report = Report.about("Personal models from a few images", analysis.dataset)
+    report.notices += _notices(analysis)
+    if len(analysis.training_images) > FOLDS:
+        report.notes.append(
+            f"The observers were dealt into {FOLDS} folds. A fold's generic model and prior come from the rest."
         )
-    )
-    summary = pd.DataFrame({metric: table.mean() for metric, table in means.items()}).reset_index(names="model")
-    report.tables.append(
-        Table("Scores", "The mean over observers, for the next fixation given the current one.", summary)
-    )
+
+    ranked = analysis.reliability.sort_values("reliability", ascending=False)
+    report.findings = [*_gain_findings(analysis), _recognition_finding(analysis.recognition)]
+    if ranked.reliability.notna().any():
+        report.findings.append(_reliability_finding(ranked))
+
+    report.figures += _gain_figures(analysis)
+    report.figures.append(_profile_figure(analysis.profiles, ranked))
+    report.figures.append(_recognition_figure(analysis.recognition))
+
+    means = pd.DataFrame({metric: by_observer.mean() for metric, by_observer in analysis.means.items()})
+    caption = "The mean over observers, for the next fixation given the current one."
+    report.tables.append(Table("Scores", caption, means.reset_index(names="model")))
     caption = "Each weight's agreement over observers between two halves of the training images (Spearman–Brown)."
-    report.tables.append(Table("Split-half reliability", caption, reliability))
-    report.add_tests(tests, "Paired over observers.")
+    report.tables.append(Table("Split-half reliability", caption, ranked))
+    report.add_tests(tabulate(analysis.tests.values()), "Paired over observers.")
+    return report

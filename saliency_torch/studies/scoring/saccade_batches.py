@@ -15,9 +15,6 @@ from saliency_torch.ops.pieces import piece_length
 from saliency_torch.runtime.images import order_by_size
 from saliency_torch.studies.results import points_of
 
-SACCADE_COLUMNS = ["image", "observer_index", "trial_index", "from_x", "from_y", "x", "y", "length"]
-"""All that the models of the next fixation need of `dataset.saccades`."""
-
 _MAX_IMAGES = 64
 
 
