@@ -77,6 +77,9 @@ class Deep:
 class Folder:
     _target_: str = "saliency_torch.data.MapFolder"
     path: str = NEEDED  # Ready-made maps, named after the images.
+    stretched: bool = False  # The maps were made from images stretched to another shape, such as 224×224.
+    values: str = "auto"  # linear or log
+    variable: str | None = None  # The map's name in .mat files that hold several arrays.
 
 
 @dataclass
