@@ -49,6 +49,7 @@ class Files:
     images: str = NEEDED  # A folder, glob or file.
     fixations: str | None = None  # A table of fixations or gaze samples: a file, folder or glob.
     outlines: str | None = None
+    outline_coordinates: str = "auto"  # Whether tables of regions are in the pixels of the image or the screen.
     columns: Columns = field(default_factory=Columns)
     screen: Screen = field(default_factory=Screen)
     pixels_per_degree: float | None = None

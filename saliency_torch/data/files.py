@@ -3,18 +3,30 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from saliency_torch.checks import require
 from saliency_torch.data.assemble import assemble, keep_readable
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.log import Log
+from saliency_torch.data.outlines.placement import Place
 from saliency_torch.data.outlines.reader import read_outlines
 from saliency_torch.data.paths import find_images
 from saliency_torch.data.screen import Screen
 from saliency_torch.data.side_tables import join_and_select
 from saliency_torch.data.trackers.reader import FixationReader
+from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike
+
+
+def _place(stimulus: Stimulus, screen: Screen) -> Place:
+    """The image's left, top, width and height on the screen."""
+    extent = np.array([stimulus.size[::-1]])
+    zoom = screen.zoom(extent)
+    left, top = (-screen.to_image(np.zeros((1, 2)), extent) * zoom)[0]
+    width, height = (extent * zoom)[0]
+    return left, top, width, height
 
 
 def load_files(
@@ -32,13 +44,14 @@ def load_files(
     time_unit: str = "ms",
     decimal: str = "auto",
     check_fit: bool = True,
+    outline_coordinates: str = "auto",
 ) -> Dataset:
     """Read images and, if given, fixations, outlines and observers' groups.
 
     Args:
         images: a folder, glob or file.
         fixations: a table of fixations or gaze samples: a file, folder, glob or DataFrame.
-        outlines: LabelMe XML, labelme JSON, COCO JSON or label images: a file, folder or glob.
+        outlines: a labelling tool's files, tables of regions, label images or masks: a file, folder or glob.
         observers: a table with the columns `observer` and `group`.
         columns: the column for each role whose name is not known, such as `{"image": "page_name"}`.
         screen: where the images were shown, if the coordinates are the screen's.
@@ -49,6 +62,7 @@ def load_files(
         time_unit: of onsets and durations: `s`, `ms` or `us`.
         decimal: `point` or `comma`, for numbers that could be read both ways.
         check_fit: stop if the fixations plainly do not fit the images.
+        outline_coordinates: whether tables of regions and `.ias` files are in the `image`'s pixels or the `screen`'s.
     """
     require(starting_cross in ("auto", True, False), "data.starting_cross to be auto, true or false", starting_cross)
     reader = FixationReader(columns or {}, decimal, time_unit, samples, velocity_deg_s, pixels_per_degree)
@@ -61,6 +75,7 @@ def load_files(
     objects = None
     if outlines is not None:
         found = keep_readable(found, log)
-        objects = read_outlines(outlines, found, log)
+        places = {stimulus.name: _place(stimulus, screen or Screen()) for stimulus in found}
+        objects = read_outlines(outlines, found, log, places, outline_coordinates)
     dataset = Dataset(Path(str(images)).name or "files", found, rows, pixels_per_degree, objects, log=log)
     return join_and_select(dataset, observers=observers)

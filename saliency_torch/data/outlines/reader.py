@@ -1,87 +1,131 @@
 """Reading object outlines and giving them to their images."""
 
-import json
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
-from defusedxml import DefusedXmlException, ElementTree
-
+from saliency_torch.checks import require_choice
 from saliency_torch.data.dataset import Outline
 from saliency_torch.data.log import Log
-from saliency_torch.data.outlines import formats
-from saliency_torch.data.paths import NameIndex, find_files, relative_names, some_of
+from saliency_torch.data.outlines import label_image, mask_folder
+from saliency_torch.data.outlines.drawing import IGNORED, NOT_OBJECTS, Coordinates
+from saliency_torch.data.outlines.matching import Matched, Source, match_images
+from saliency_torch.data.outlines.placement import Places, in_image_pixels
+from saliency_torch.data.outlines.signatures import DOCUMENT_SUFFIXES, naming, read_document
+from saliency_torch.data.paths import IMAGE_SUFFIXES, NameIndex, find_files, relative_names, some_of, without_suffix
+from saliency_torch.data.tables import NotAHeader
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike
 
-_READERS: dict[str, Callable[[Path, Log], Iterator[formats.Labelled]]] = {
-    ".xml": formats.read_labelme_xml,
-    ".json": formats.read_json,
-    **dict.fromkeys((".png", ".bmp", ".tif", ".tiff"), formats.read_label_image),
-}
+_LABEL_IMAGE_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
+"""The formats that keep values exactly."""
 
 
-def _read(path: Path, log: Log) -> list[formats.Labelled]:
-    try:
-        if path.suffix.lower() not in _READERS:
-            raise ValueError(f"outlines must be in a {', '.join(_READERS)} file")
-        return list(_READERS[path.suffix.lower()](path, log))
-    except DefusedXmlException:
-        problem = "it declares XML entities, which are never expanded"
-    except RecursionError:
-        problem = f"it is nested deeper than the limit of {formats.MAX_NESTING} levels"
-    except KeyError as error:
-        problem = f"an entry refers to {error}, which is missing"
-    except (ElementTree.ParseError, json.JSONDecodeError) as error:
-        problem = f"it is not well formed ({error})"
-    except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
-        problem = str(error).rstrip(".")
-    raise ValueError(f"{path}: {problem}. Correct it, or export it again.")
+def _without_extension(name: str) -> str:
+    return PurePosixPath(name).with_suffix("").as_posix()
 
 
-def read_outlines(place: PathLike, stimuli: list[Stimulus], log: Log) -> dict[str, list[Outline]]:
-    """The objects of each of `stimuli` that has any, from a file, folder or glob."""
-    files = find_files(place, _READERS, "data.outlines")
-    if any(file.suffix.lower() in (".xml", ".json") for file in files):  # Any pictures beside them are not labels.
-        files = [file for file in files if file.suffix.lower() in (".xml", ".json")]
-    index, pictures = (NameIndex([s.name for s in stimuli]), {s.source for s in stimuli if isinstance(s.source, Path)})
-    found: dict[str, list[Outline]] = {}
-    origin: dict[str, Path] = {}
+def _mask_folders(pictures: dict[Path, str], index: NameIndex) -> dict[str, list[Path]]:
+    """The pictures in folders that are named after images, by the folder."""
+    folders = defaultdict(list)
+    for file, name in pictures.items():
+        folder = name.rpartition("/")[0] or file.absolute().parent.name
+        has_extension = without_suffix(folder) != folder
+        if has_extension or index.candidates(folder):
+            folders[folder].append(file)
+
+    # Beside an image `cat.jpg`, a folder `cat` could as well hold label images. Those are all named after images.
+    has_extensions = any(without_suffix(folder) != folder for folder in folders)
+    are_label_images = all(index.candidates(pictures[file]) for files in folders.values() for file in files)
+    if are_label_images and not has_extensions:
+        return {}
+    return folders
+
+
+def _read_pictures(pictures: dict[Path, str], index: NameIndex, log: Log) -> list[Source]:
+    sources = []
+    folders = _mask_folders(pictures, index)
+    for name, files in folders.items():
+        with naming(files[0].parent):
+            sources.append(Source(files[0].parent, name, mask_folder.read(files)))
+    if folders:
+        return sources
+
+    for file, name in pictures.items():
+        if file.suffix.lower() in _LABEL_IMAGE_SUFFIXES:
+            with naming(file):
+                sources.append(Source(file, _without_extension(name), label_image.read(file, log)))
+    return sources
+
+
+def _read_sources(place: PathLike, stimuli: Sequence[Stimulus], index: NameIndex, log: Log) -> list[Source]:
+    """Pictures beside other outlines are not labels, and a table beside any outlines need not hold regions."""
+    files = find_files(place, (*DOCUMENT_SUFFIXES, *IMAGE_SUFFIXES), "`outlines`")
+    images = {stimulus.source.absolute() for stimulus in stimuli if isinstance(stimulus.source, Path)}
+    sources = []
+    pictures = {}
+    other_tables = {}
     for file, name in zip(files, relative_names(files, place), strict=True):
-        if file in pictures:
-            continue
-        entries = _read(file, log)
-        for entry in entries:
-            position = _find_image(entry, name if len(entries) == 1 else None, index, file)
-            if position is None:
-                log.drop("Outlines of images that are missing or have no fixations", len(entry.outlines))
-                continue
-            stimulus = stimuli[position]
-            if entry.size not in (None, stimulus.size):
-                drawn, actual = (f"{size[1]}×{size[0]}" for size in (entry.size, stimulus.size) if size)
-                raise ValueError(
-                    f"{file}: its outlines were drawn on {drawn} pixels, but {stimulus.name} has {actual}. "
-                    "Use the images that were labelled, or scale the outlines."
-                )
-            if stimulus.name in origin:
-                raise ValueError(f"{file} and {origin[stimulus.name]} both outline {stimulus.name}. Remove one.")
-            origin[stimulus.name] = file
-            kept = [outline for outline in entry.outlines if outline.shape.reaches(stimulus.size)]
-            log.drop("Outlines with no area on the image (points, lines)", len(entry.outlines) - len(kept))
-            if kept:
-                found[stimulus.name] = kept
+        if file.suffix.lower() not in IMAGE_SUFFIXES:
+            try:
+                sources.append(Source(file, _without_extension(name), read_document(file, log)))
+            except NotAHeader as error:
+                other_tables[name] = error
+        elif file.absolute() not in images:
+            pictures[file] = name
+
+    sources = sources or _read_pictures(pictures, index, log)
+    if other_tables:
+        if not sources:
+            raise next(iter(other_tables.values()))
+        log.note(f"Among the outlines, {some_of(list(other_tables))} had no columns for regions.")
+        logging.getLogger(__name__).warning("%s", log.notes[-1])
+    return sources
+
+
+def _objects(match: Matched, log: Log) -> list[Outline]:
+    """The outlines that are objects on the image."""
+    kept = []
+    for outline in match.drawing.outlines:
+        if outline.label in NOT_OBJECTS:
+            log.drop(IGNORED)
+        elif not outline.shape.reaches(match.stimulus.size):
+            log.drop("Outlines with no area on the image (points, lines)")
+        else:
+            kept.append(outline)
+    return kept
+
+
+def read_outlines(
+    place: PathLike,
+    stimuli: Sequence[Stimulus],
+    log: Log,
+    places: Places | None = None,
+    coordinates: str = "auto",
+) -> dict[str, list[Outline]]:
+    """Read outlines in any of the known formats.
+
+    Args:
+        place: a file, folder or glob.
+        stimuli: the images.
+        log: counts what is left out.
+        places: where the images were on the screen. None if the screen's pixels are each image's own.
+        coordinates: whether tables and interest areas are in the pixels of the `image` or the `screen`, or `auto`.
+
+    Returns:
+        The objects of each image that has any, by the image's name and in its pixels.
+    """
+    require_choice("outline_coordinates", coordinates, ("auto", "image", "screen"))
+    index = NameIndex.of(stimuli)
+    sources = _read_sources(place, stimuli, index, log)
+    matches = match_images(sources, stimuli, index, place, log)
+
+    found = {}
+    for match in in_image_pixels(matches, places, Coordinates(coordinates), log):
+        objects = _objects(match, log)
+        if objects:
+            found[match.stimulus.name] = objects
     if not found:
-        raise ValueError(
-            f"{place}: no outline belongs to one of the images, such as {some_of([s.name for s in stimuli], 2)}. "
-            "Check data.outlines."
-        )
+        raise ValueError(f"{place}: no outline is an object with an area on its image. Check `outlines`.")
     return found
-
-
-def _find_image(entry: formats.Labelled, file_name: str | None, index: NameIndex, file: Path) -> int | None:
-    """A file about one image goes by its own name, which survives renaming, and else by the name in it."""
-    if file_name is not None:
-        path, inner = Path(file_name), Path((entry.image or "").replace("\\", "/"))
-        position = index.find(path.with_suffix(inner.suffix if inner.stem == path.stem else "").as_posix(), file)
-        if position is not None:
-            return position
-    return index.find(entry.image, file) if entry.image else None
