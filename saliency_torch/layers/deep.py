@@ -1,6 +1,7 @@
 """Saliency from a pretrained backbone."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,18 @@ from torch import Tensor
 
 from saliency_torch.layers.backbone import DEFAULT_BACKBONE, DEFAULT_PATCHES, Backbone, call_like
 from saliency_torch.layers.base import Layer
+from saliency_torch.layers.fingerprints import Fingerprint, KnownImages, fingerprints
 from saliency_torch.layers.readout import Readout, log_normalise
-from saliency_torch.ops.color import luma
 from saliency_torch.ops.maps import unit_range, value_range
 from saliency_torch.ops.resample import Size, resize, size_of
 from saliency_torch.storage import PathLike, load_tensors, save_tensors
 
+__all__ = ["DeepFeatures", "DeepSaliency", "fingerprints", "to_size"]
+
 SHIPPED_WEIGHTS = Path(__file__).with_name("deep_readout.safetensors")
 
-_SAME_IMAGE_BITS = 32
-
-
-def fingerprints(images: Tensor) -> list[str]:
-    """256 bits of each `(3, H, W)` image's coarse gradients, which survive resizing and recompression."""
-    brightness = resize(luma(images.float())[:, 0], (16, 17), "linear")
-    return [np.packbits(bits).tobytes().hex() for bits in (brightness.diff() > 1e-3).cpu().numpy()]
+_known_images = functools.lru_cache(maxsize=1)(KnownImages)
+"""Keeps one model's fingerprints unpacked while it is asked about each image of a data set."""
 
 
 def to_size(log_density: Tensor, size: Size) -> Tensor:
@@ -41,8 +39,12 @@ class DeepSaliency(Layer):
 
     Args:
         backbone: a model on the Hugging Face hub, or a folder that holds one.
-        weights: `shipped`, a file from `save` or `experiment=train`, or None for an untrained readout.
+        weights: `shipped`, a file from `save` or from the train experiment, or None for an untrained readout.
         patches: the backbone sees each image at about this many patches; by default, as in training.
+
+    Example:
+        >>> DeepSaliency()(torch.rand(2, 3, 120, 160)).shape  # doctest: +SKIP
+        torch.Size([2, 1, 120, 160])
     """
 
     def __init__(
@@ -50,8 +52,10 @@ class DeepSaliency(Layer):
     ) -> None:
         super().__init__()
         stored: dict[str, Any] = {"backbone": DEFAULT_BACKBONE, "patches": DEFAULT_PATCHES, "trained_on": []}
+        if weights == "shipped":
+            weights = SHIPPED_WEIGHTS
         if weights is not None:
-            stored, tensors = load_tensors(SHIPPED_WEIGHTS if weights == "shipped" else weights, "DeepSaliency")
+            stored, tensors = load_tensors(weights, "DeepSaliency")
         self.features = Backbone(backbone or stored["backbone"], patches or stored["patches"])
         self.readout = Readout(self.features.channels).requires_grad_(False)
         self.trained_on: list[str] = stored["trained_on"]
@@ -59,7 +63,7 @@ class DeepSaliency(Layer):
             if stored["backbone_identity"] != self.features.identity():
                 raise ValueError(
                     f"The readout was trained on the backbone {stored['backbone']!r}, and {self.features.name!r} has "
-                    "other weights. Fit a readout for it with experiment=train model.weights=null."
+                    "other weights. Give `weights=None`, and fit a readout for it with the train experiment."
                 )
             self.readout.load_state_dict(tensors)
 
@@ -68,18 +72,19 @@ class DeepSaliency(Layer):
         return {"backbone": self.features.name, "weights": None, "patches": self.features.patches}
 
     def with_readout(self, readout: Readout, trained_on: Sequence[str]) -> "DeepSaliency":
-        """A layer that shares this one's backbone. `trained_on` holds each training image's fingerprint."""
+        """A layer that shares this one's backbone. `trained_on` holds each training image's `Fingerprint.text`."""
         other = copy.copy(self)
         other._modules = {**self._modules, "readout": readout.requires_grad_(False)}
         other.trained_on = list(trained_on)
         return other
 
-    def has_seen(self, print_: str) -> bool:
-        """Whether the image with this fingerprint, or a copy of it, trained the readout."""
-        bits = int(print_, 16)
-        # Plain images set few bits, so the allowance shrinks with them.
-        allowed = min(_SAME_IMAGE_BITS, bits.bit_count() // 4)
-        return any((bits ^ int(other, 16)).bit_count() <= allowed for other in self.trained_on)
+    def has_seen(self, fingerprint: Fingerprint) -> bool:
+        """Whether an image, or a resized, recompressed or padded copy of it, trained the readout.
+
+        Args:
+            fingerprint: the image's, from `fingerprints`.
+        """
+        return fingerprint in _known_images(tuple(self.trained_on))
 
     def save(self, path: PathLike) -> None:
         """Store the readout, the backbone's name, and which images trained it."""
@@ -95,7 +100,8 @@ class DeepSaliency(Layer):
 
     def _log_density(self, images: Tensor) -> Tensor:
         has_contrast = value_range(images.detach()).amax(1, keepdim=True) > 0
-        return to_size(call_like(self.readout, self.features(images)) * has_contrast, size_of(images))
+        by_cell = call_like(self.readout, self.features(images))
+        return to_size(torch.where(has_contrast, by_cell, 0), size_of(images))
 
 
 class DeepFeatures(Layer):
@@ -108,7 +114,10 @@ class DeepFeatures(Layer):
     def from_tokens(self, tokens: Tensor) -> Tensor:
         """The same from the output of `deep.features`. The density is relative to a uniform one."""
         planes = call_like(self.deep.readout, tokens, with_hidden=True)
-        return torch.cat([planes[:, :1] + np.log(planes[0, 0].numel()), planes[:, 1:]], 1)
+        log_density = planes[:, :1]
+        hidden = planes[:, 1:]
+        rows, columns = size_of(planes)
+        return torch.cat([log_density + np.log(rows * columns), hidden], 1)
 
     def compute(self, images: Tensor) -> Tensor:
         return self.from_tokens(self.deep.features(images))

@@ -43,49 +43,56 @@ class HeldOutDeep:
         self.workspace = workspace
         self.seed = seed
         self._tokens = workspace.hold()
-        self._fingerprints = self._read_images(needs_tokens)
-        self.seen = np.array([model.has_seen(print_) for print_ in self._fingerprints])
+        self._fingerprints: dict[int, str] = {}
+        self.seen = np.zeros(len(dataset.stimuli), bool)
+        self._recognise_images(needs_tokens)
 
-    def _read_images(self, with_tokens: bool) -> list[str]:
-        """One pass over the images, which gives their fingerprints and may fill `_tokens`."""
-        features, stimuli = self.model.features, self.dataset.stimuli
+    def _recognise_images(self, with_tokens: bool) -> None:
+        """One pass over the images, which fills `_fingerprints` and `seen`, and may fill `_tokens`."""
+        backbone = self.model.features
+        stimuli = self.dataset.stimuli
         order = order_by_size(stimuli)
-        requests = [Request(features, None)] if with_tokens else []
-        stream = self.workspace.stream(requests, [stimuli[image] for image in order], images=True)
-        prints: dict[int, str] = {}
-        for batch in self.workspace.track_batches(stream, len(stimuli), "deep"):
+        requests = [Request(backbone, None)] if with_tokens else []
+        batches = self.workspace.stream(requests, [stimuli[image] for image in order], images=True)
+        for batch in self.workspace.track_batches(batches, len(stimuli), "deep"):
             assert batch.images is not None
             images = [order[position] for position in batch.positions]
-            prints.update(zip(images, fingerprints(batch.images), strict=True))
+            for image, fingerprint in zip(images, fingerprints(batch.images), strict=True):
+                self._fingerprints[image] = fingerprint.text
+                self.seen[image] = self.model.has_seen(fingerprint)
             if with_tokens:
-                self._tokens.put(images, batch.outputs[0].to(stored_dtype(features)))
-        return [prints[image] for image in range(len(stimuli))]
+                self._tokens.put(images, batch.outputs[0].to(stored_dtype(backbone)))
 
     @property
     def tokens(self) -> Reader:
         """The images' backbone features."""
         if not self._tokens:
-            self._read_images(with_tokens=True)
+            [self._tokens] = self.workspace.readers([Request(self.model.features, None)], self.dataset.stimuli)
         return self._tokens
 
     def train(self, images: np.ndarray) -> DeepSaliency:
         """A model with a new readout, trained on the images in a mask."""
-        dataset, chosen = self.dataset, np.flatnonzero(images).tolist()
-        readout = Readout(self.model.features.channels, seed=self.seed).to(self.workspace.device)
+        dataset = self.dataset
+        device = self.workspace.device
+        training_images = np.flatnonzero(images).tolist()
+        readout = Readout(self.model.features.channels, seed=self.seed).to(device)
 
         def fit() -> np.ndarray:
-            points = points_of(dataset.scored, self.workspace.device, ("unit_x", "unit_y"))
+            points = points_of(dataset.scored, device, ("unit_x", "unit_y"))
             by_image = [points[rows] for rows in dataset.slices(dataset.scored)]
-            train_readout(readout, self.tokens, by_image, chosen, self.seed, track=self.workspace.track)
+            train_readout(readout, self.tokens, by_image, training_images, self.seed, track=self.workspace.track)
             return parameters_to_vector(readout.parameters()).cpu().numpy()
 
-        flat = self.workspace.remember(("readout", self.model.features, dataset.digest, chosen, self.seed), fit)
-        vector_to_parameters(torch.from_numpy(flat).to(self.workspace.device), readout.parameters())
-        return self.model.with_readout(readout, [self._fingerprints[image] for image in chosen])
+        key = ("readout", self.model.features, dataset.digest, training_images, self.seed)
+        weights = self.workspace.remember(key, fit)
+        vector_to_parameters(torch.from_numpy(weights).to(device), readout.parameters())
+        return self.model.with_readout(readout, [self._fingerprints[image] for image in training_images])
 
     def without(self, test: np.ndarray) -> DeepSaliency:
         """A model that has seen none of the images in a mask."""
-        return self.train(~test) if (self.seen & test).any() else self.model
+        if self.seen[test].any():
+            return self.train(~test)
+        return self.model
 
     def log_density(self, model: DeepSaliency, images: Sequence[int]) -> Tensor:
         """`model`'s log-density for images of one size, `(B, 1, H, W)`."""
@@ -103,11 +110,13 @@ class HeldOutDeep:
 
 def refuse_if_seen(model: Model, dataset: Dataset, workspace: Workspace) -> None:
     """Stop if a deep model inside another module, where it cannot be refitted, was trained on this data."""
-    for part in model.modules() if isinstance(model, nn.Module) else ():
+    if not isinstance(model, nn.Module):
+        return
+    for part in model.modules():
         if isinstance(part, DeepSaliency) and HeldOutDeep(part, dataset, workspace, 0).seen.any():
             raise ValueError(
                 f"{type(model).__name__} holds a DeepSaliency that was trained on some of these images, so its scores "
-                "would be too good. Use other images, or give it weights from experiment=train on other images."
+                "would be too good. Use other images, or give it `weights` that were trained on other images."
             )
 
 
@@ -115,17 +124,23 @@ def unseen_layer(
     layer: nn.Module, dataset: Dataset, test: np.ndarray, workspace: Workspace, seed: int
 ) -> tuple[nn.Module, list[str]]:
     """`layer`, or a refitted one if it has seen an image in the mask `test`, and what the report must say."""
-    require(isinstance(layer, nn.Module), "features to be a list of layers", layer)
-    if not isinstance(layer, DeepFeatures | DeepSaliency):
-        refuse_if_seen(layer, dataset, workspace)
-        return layer, []
-    held_out = HeldOutDeep(layer.deep if isinstance(layer, DeepFeatures) else layer, dataset, workspace, seed)
-    deep = held_out.without(test)
-    return DeepFeatures(deep) if isinstance(layer, DeepFeatures) else deep, held_out.notice()
+    require(isinstance(layer, nn.Module), "`features` to be a list of layers", layer)
+    if isinstance(layer, DeepSaliency):
+        held_out = HeldOutDeep(layer, dataset, workspace, seed)
+        return held_out.without(test), held_out.notice()
+    if isinstance(layer, DeepFeatures):
+        held_out = HeldOutDeep(layer.deep, dataset, workspace, seed)
+        return DeepFeatures(held_out.without(test)), held_out.notice()
+    refuse_if_seen(layer, dataset, workspace)
+    return layer, []
 
 
 class HeldOutMaps:
     """A model's map for each image, from weights that the image's fold did not train.
+
+    Args:
+        folds: each image's.
+        refit: train a deep model's readout for every fold, even where it has seen none of the images.
 
     Attributes:
         deep: set if the model is a deep one, whose maps may need a readout for each fold.
@@ -186,9 +201,8 @@ class HeldOutMaps:
             outputs = one_map(self._outputs.batch(chosen), self._request.model)
             return full_size(outputs, self._request, self._stimuli[chosen[0]].size)
 
-        log_densities = [
-            self.deep.log_density(self._for_fold[fold], list(run))
-            for fold, run in itertools.groupby(chosen, self._folds.__getitem__)
-        ]
+        log_densities = []
+        for fold, same_fold in itertools.groupby(chosen, lambda image: self._folds[image]):
+            log_densities.append(self.deep.log_density(self._for_fold[fold], list(same_fold)))
         densities = torch.cat(log_densities).exp()
         return densities if self.refitted else unit_range(densities, 0)
