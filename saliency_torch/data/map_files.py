@@ -52,7 +52,7 @@ def _matrices(variables: dict[str, Any]) -> dict[str, np.ndarray]:
     import scipy.io
     import scipy.sparse
 
-    matrices = {}
+    matrices: dict[str, np.ndarray] = {}
     for name, value in variables.items():
         if isinstance(value, scipy.io.matlab.mat_struct):
             matrices |= _matrices({f"{name}.{field}": part for field, part in vars(value).items()})

@@ -111,6 +111,7 @@ def regions_of(dataset, name):
         ("via.csv", via_csv("filename")),
         ("via.csv", via_csv("#filename")),
         ("007.ias", "# EyeLink Interest Area Set\r\n\r\nRECTANGLE\t1\t10\t20\t40\t30\tthé\r\n"),
+        ("007.ias", "rectangle 1.0 1e1 2.0E+01 40 30 the\N{COMBINING ACUTE ACCENT}"),
         ("007.jpg.ias", "FREEHAND 1 10,20 40, 20 40.0,30 10,30 thé"),
         ("007.txt", 'FREEHAND,1,"10,20","40,20","40,30","10,30",thé,,'),
         ("all.csv", "image,label,left,top,right,bottom\n007.jpg,thé,10,20,40,30"),
@@ -176,6 +177,7 @@ def test_label_images(images, tmp_path, kind):
         ("007.csv", "label,shape,x,y,w,h\na,star,10,20,30,10", "neither a rectangle"),
         ("007.csv", "observer,id,left,top,right,bottom\na,1,1,2,8,9\nb,1,5,2,9,9", "row 3.*elsewhere"),
         ("007.csv", "id,x,y\n1,5,5\n2,9,9\n1,9,5\n2,9,20\n1,5,9\n2,20,9", "'vertex'"),
+        ("007.csv", "id,label,x,y\n1,dor,5,5\n1,door,9,5\n1,door,9,9\n1,door,5,9", "row 2.*fewer than three"),
         ("007.csv", vertices("observer,aoi,x,y", "p1,a,{},{}"), "no column for regions"),
     ],
     ids=lambda value: value if len(value) < 12 else "",
@@ -220,6 +222,15 @@ def test_rotated_shapes_turn_clockwise_about_their_centres(read, degrees):
 )
 def test_circles(read, name, text):
     assert boxes_of(read(name, text)) == [("4", pytest.approx(np.pi * 400, rel=0.01), 20, 10, 60, 50)]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_regions_in_a_workbook_or_with_typed_columns(images, tmp_path, caplog, suffix):
+    regions = pd.DataFrame(CORNERS, columns=["x", "y"]).assign(image=7, id=3)
+    save = regions.to_excel if suffix == "xlsx" else regions.to_parquet
+    save(tmp_path / f"regions.{suffix}")
+    assert boxes_of(load_files(images, outlines=tmp_path).outlines["007.jpg"]) == [("3", 300, 10, 20, 40, 30)]
+    assert not caplog.records
 
 
 def test_a_label_that_is_used_twice_is_two_polygons(read):

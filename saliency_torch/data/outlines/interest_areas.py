@@ -16,12 +16,12 @@ from saliency_torch.data.outlines.drawing import Coordinates, Drawing
 from saliency_torch.data.outlines.shapes import ellipse_within, rectangle
 from saliency_torch.ops.raster import Shape
 
-_NUMBER = r"[-+]?\d+(?:\.\d*)?"
+_NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 _GAP = r"[\s,;]+"
 """Data Viewer writes tabs, scripts write spaces, and a spreadsheet may save commas or semicolons."""
 
 _START = rf"(?P<times>(?:{_NUMBER}{_GAP}){{2}})?(?:!V\s+IAREA\s+)?(?P<kind>RECTANGLE|ELLIPSE|FREEHAND)"
-_AREA = re.compile(rf"{_START}{_GAP}(?P<id>\d+)(?P<rest>{_GAP}.*)", re.IGNORECASE)
+_AREA = re.compile(rf"{_START}{_GAP}(?P<id>{_NUMBER})(?P<rest>{_GAP}.*)", re.IGNORECASE)
 _EDGES = re.compile(rf"(?:{_GAP}{_NUMBER}){{4}}(?=$|{_GAP})")
 _CORNERS = re.compile(rf"(?:{_GAP}{_NUMBER}\s*,\s*{_NUMBER}(?=$|{_GAP}))+")
 
@@ -61,7 +61,7 @@ def _outline(line: str) -> Outline:
     else:
         corners = np.reshape(numbers, (-1, 2))
     label = area["rest"][coordinates.end() :].strip(" \t,;")
-    return Outline(" ".join(label.split()) or area["id"], Shape.of(corners))
+    return Outline(" ".join(label.split()) or area["id"].removesuffix(".0"), Shape.of(corners))
 
 
 def read(text: str) -> list[Drawing]:

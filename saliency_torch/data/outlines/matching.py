@@ -67,7 +67,8 @@ def _none_matched(names: Sequence[str], stimuli: Sequence[Stimulus], place: Path
         return ValueError(f"{place} holds no outline. Check `outlines`.")
     return ValueError(
         f"{place}: no outline belongs to one of the images, such as {some_of([s.name for s in stimuli], 2)}. "
-        f"They are for {some_of(names, 2)}. Name each file after its image, or give a table a column 'image'."
+        f"They are for {some_of(names, 2)}. Name each file after its image, with the image's folders or none, "
+        "or give a table a column 'image'."
     )
 
 

@@ -50,7 +50,7 @@ def _share_beyond(matches: Sequence[Matched], places: Places | None) -> float:
     """The share of regions that reach beyond their images, when those lie at `places`."""
     are_beyond = []
     for drawing, _, stimulus in matches:
-        corner, extent = np.reshape(_place(stimulus, places), (2, 2))
+        corner, extent = np.array(_place(stimulus, places), float).reshape(2, 2)
         for polygon in _polygons(drawing):
             shares = (polygon - corner) / extent
             are_beyond.append(shares.min() < -_MARGIN or shares.max() > 1 + _MARGIN)

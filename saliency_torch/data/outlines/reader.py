@@ -1,6 +1,7 @@
 """Reading object outlines and giving them to their images."""
 
 import logging
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -88,12 +89,13 @@ def _objects(match: Matched, log: Log) -> list[Outline]:
     """The outlines that are objects on the image."""
     kept = []
     for outline in match.drawing.outlines:
-        if outline.label in NOT_OBJECTS:
+        label = unicodedata.normalize("NFC", outline.label.strip())
+        if label in NOT_OBJECTS:
             log.drop(IGNORED)
         elif not outline.shape.reaches(match.stimulus.size):
             log.drop("Outlines with no area on the image (points, lines)")
         else:
-            kept.append(outline)
+            kept.append(Outline(label, outline.shape))
     return kept
 
 

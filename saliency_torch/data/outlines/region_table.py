@@ -126,17 +126,21 @@ def _read_corner_lists(cells: _Cells) -> list[_Region]:
 
 def _polygon_numbers(cells: _Cells, ids: pd.DataFrame) -> pd.Series:
     """The polygon that each vertex belongs to."""
-    polygons = ids.groupby(_IDS, sort=False).ngroup()
+    regions = ids.groupby(_IDS, sort=False).ngroup()
     if cells.has("vertex"):
-        # A label that is used twice has each vertex number twice, and the first number starts each polygon.
+        # A label that is used twice has each vertex number twice, and the lowest number starts each polygon.
         vertices = pd.Series(cells.numbers("vertex"), ids.index)
-        is_repeated = vertices.groupby(polygons).transform("nunique") < vertices.groupby(polygons).transform("size")
-        starts = is_repeated & (vertices == vertices.groupby(polygons).transform("min"))
-        return ids.groupby([polygons, starts.groupby(polygons).cumsum()], sort=False).ngroup()
+        by_region = vertices.groupby(regions)
+        has_repeats = by_region.transform("nunique") < by_region.transform("size")
+        starts_polygon = has_repeats & (vertices == by_region.transform("min"))
+        polygon_in_region = starts_polygon.groupby(regions).cumsum()
+        return ids.groupby([regions, polygon_in_region], sort=False).ngroup()
 
-    runs = polygons.ne(polygons.shift()).cumsum()
-    is_scattered = (runs.groupby(runs).transform("size") < 3) & (runs.groupby(polygons).transform("nunique") > 1)
-    cells.refuse(is_scattered, "is apart from its region's other vertices, and no column 'vertex' gives their order")
+    runs = regions.ne(regions.shift()).cumsum()
+    is_short = runs.groupby(runs).transform("size") < 3
+    is_split = runs.groupby(regions).transform("nunique") > 1
+    problem = "is apart from its region's other vertices, and no column 'vertex' gives their order"
+    cells.refuse(is_short & is_split, problem)
     return runs
 
 
@@ -145,6 +149,7 @@ def _read_vertices(cells: _Cells) -> list[_Region]:
     cells.refuse((ids.id == "") & (ids.label == ""), "has no id or label")
     points = np.column_stack([cells.numbers("x"), cells.numbers("y")])
     polygons = _polygon_numbers(cells, ids).to_numpy()
+    cells.refuse(np.bincount(polygons)[polygons] < 3, "is in a region with fewer than three vertices")
     order_within = cells.numbers("vertex") if cells.has("vertex") else np.arange(len(points))
 
     in_order = np.lexsort((order_within, polygons))

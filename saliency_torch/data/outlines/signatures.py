@@ -18,6 +18,8 @@ from saliency_torch.runtime.decoding import UnreadableImage
 
 DOCUMENT_SUFFIXES = (".xml", ".json", ".ias", *TABLE_SUFFIXES)
 
+_BINARY_SUFFIXES = (".xls", ".xlsx", ".ods", ".parquet", ".pq", ".feather")
+
 MAX_NESTING = 200
 
 _XML_FORMATS = (labelme_xml, cvat)
@@ -99,6 +101,8 @@ def read_document(path: Path, log: Log) -> list[Drawing]:
     """The drawings in a file that is not a picture. Raises `NotAHeader` if it is no table of regions either."""
     with naming(path):
         suffix = path.suffix.lower()
+        if suffix in _BINARY_SUFFIXES:
+            return _read_table(path, log)
         text = read_text(path)
         start = text[:_SIGNATURE_LENGTH].lstrip()
         if start.startswith(("<?xml", "<annotation")) or suffix == ".xml":
