@@ -29,6 +29,11 @@ class Columns:
     duration: str | None = None
     trial: str | None = None  # Tells two showings of one image apart.
     event: str | None = None  # Fixation, saccade, blink and so on.
+    event_index: str | None = None  # The same on every sample of one fixation.
+    end: str | None = None
+    appeared: str | None = None  # When the image appeared, on the clock of the onsets.
+    recording: str | None = None  # Tells showings apart, but is not their id.
+    eye: str | None = None
 
 
 @dataclass
@@ -39,13 +44,12 @@ class Screen:
     offset: list[float] | None = None  # [x,y] of the images' top-left corner, in place of centring.
     origin: int | str | None = None  # 0, 1 if the first pixel is (1, 1), or center.
     y_up: bool | None = None
-    units: str | None = None  # pixels, fractions, heights or degrees
+    units: str | None = None  # pixels, fractions, norm, heights or degrees
 
 
 @dataclass
-class Files:
+class Files(AnyData):
     _target_: str = "saliency_torch.data.load_files"
-    observers: str | None = None
     images: str = NEEDED  # A folder, glob or file.
     fixations: str | None = None  # A table of fixations or gaze samples: a file, folder or glob.
     outlines: str | None = None
@@ -54,6 +58,7 @@ class Files:
     screen: Screen = field(default_factory=Screen)
     pixels_per_degree: float | None = None
     starting_cross: bool | str = "auto"  # Whether each trial's first fixation is on a cross.
+    eye: str = "auto"  # left or right, where both are listed
     samples: bool | str = "auto"  # Whether the rows are raw gaze samples.
     velocity_deg_s: float = 22.0
     time_unit: str = "ms"  # s, ms or us

@@ -1,5 +1,7 @@
-"""Where images sat on the screen."""
+"""Where images sat on the screen, and how positions on it were measured."""
 
+import math
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,24 +9,40 @@ import numpy as np
 
 from saliency_torch.checks import require
 
+UNITS = ("pixels", "fractions", "norm", "heights", "degrees")
 
-def _is_pair(value: object, least: float) -> bool:
-    numbers = isinstance(value, Sequence) and all(isinstance(v, int | float) and v > least for v in value)
-    return value is None or (numbers and len(value) == 2)  # type: ignore[arg-type]
+_CENTERED_UNITS = ("norm", "heights", "degrees")
+"""These are measured from the screen's centre, unless the origin is given."""
+
+
+def _is_number(value: object, above: float) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and above < float(value) < math.inf
+
+
+def _is_pair(value: object, above: float) -> bool:
+    return isinstance(value, Sequence) and len(value) == 2 and all(_is_number(item, above) for item in value)
 
 
 @dataclass(frozen=True)
 class Screen:
-    """Turns a tracker's coordinates into the image's. By default they are the same.
+    """Says how a tracker's coordinates relate to the image's. By default they are the same.
 
-    Attributes:
+    What is left as None is taken from the file, where that states it.
+
+    Args:
         size: the screen's width and height in pixels. The image is centred on it.
         scale: screen pixels for each image pixel; or `fit` (as large as fits) or `stretch` (filling the screen).
-        offset: the screen position (x, y) of the image's top-left corner, in place of centring.
-        origin: 0 if the screen's corner is (0, 0); 1 if its first pixel's centre is (1, 1), as in MATLAB.
+        offset: the image's top-left corner, in pixels from the screen's top-left corner, in place of centring.
+        origin: 0 if the screen's corner is (0, 0); 1 if its first pixel's centre is (1, 1), as in MATLAB; or
+            `center` if its centre is (0, 0).
+        y_up: whether y grows upwards. The corner that `origin` means is then the bottom-left one.
+        units: `pixels`; `fractions` of the screen's sides; `norm`, which is half those sides; `heights` of the
+            screen; or `degrees`. The last three are from the centre, unless `origin` is given.
 
-    >>> Screen(size=(1024, 768)).to_image(np.array([[512.0, 384.0]]), np.array([[800, 600]]))
-    array([[400., 300.]])
+    Example:
+        >>> screen = Screen(size=(1024, 768), origin="center", y_up=True)
+        >>> screen.to_image(np.array([[0.0, 100.0]]), np.array([[800, 600]]))
+        array([[400., 200.]])
     """
 
     size: Sequence[float] | None = None
@@ -35,41 +53,90 @@ class Screen:
     units: str | None = None
 
     def __post_init__(self) -> None:
-        require(_is_pair(self.size, 0), "data.screen.size as [width,height]", self.size)
-        require(_is_pair(self.offset, -np.inf), "data.screen.offset as [x,y]", self.offset)
+        require(self.size is None or _is_pair(self.size, 0), "`Screen(size=...)` to be a width and a height", self.size)
+        is_offset = self.offset is None or _is_pair(self.offset, -math.inf)
+        require(is_offset, "`Screen(offset=...)` to be an x and a y", self.offset)
+        is_scale = self.scale in ("fit", "stretch") or _is_number(self.scale, 0)
+        require(is_scale, "`Screen(scale=...)` to be a positive number, fit or stretch", self.scale)
         require(self.origin in (None, 0, 1, "center"), "`Screen(origin=...)` to be 0, 1 or center", self.origin)
-        if self.scale in ("fit", "stretch"):
-            require(self.size is not None, f"data.screen.size with scale={self.scale}", self.size)
-        else:
-            positive = isinstance(self.scale, int | float) and self.scale > 0
-            require(positive, "data.screen.scale to be a positive number, fit or stretch", self.scale)
+        require(self.y_up in (None, True, False), "`Screen(y_up=...)` to be true or false", self.y_up)
+        require(self.units in (None, *UNITS), f"`Screen(units=...)` to be one of {', '.join(UNITS)}", self.units)
 
-    def zoom(self, extents: np.ndarray) -> np.ndarray:
-        """Screen pixels for each image pixel, across and down, for `(N, 2)` widths and heights."""
+    @property
+    def places_image(self) -> bool:
+        """Whether the image's scale or corner is given, and not left to the file or to centring."""
+        return self.scale != 1 or self.offset is not None
+
+    @property
+    def is_centered(self) -> bool:
+        """Whether positions are measured from the screen's centre."""
+        return self.origin == "center" or (self.origin is None and self.units in _CENTERED_UNITS)
+
+    @property
+    def needs_size(self) -> bool:
+        """Whether a position depends on the screen's size."""
+        return self.is_centered or bool(self.y_up) or self.units in ("fractions", "norm", "heights")
+
+    def _sizes(self, extents: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(np.array(self.size or (np.nan, np.nan), float), extents.shape)
+
+    def zoom(self, extents: np.ndarray, screen_sizes: np.ndarray | None = None) -> np.ndarray:
+        """Screen pixels for each image pixel, across and down.
+
+        Args:
+            extents: `(N, 2)` widths and heights of images.
+            screen_sizes: those of the screen for each image, in place of `size`.
+        """
         if not isinstance(self.scale, str):
             return np.full(extents.shape, float(self.scale))
-        filling = np.array(self.size) / extents
-        return filling if self.scale == "stretch" else filling.min(1, keepdims=True).repeat(2, 1)
+        filling = (self._sizes(extents) if screen_sizes is None else screen_sizes) / extents
+        if np.isnan(filling).any():
+            raise ValueError(f"`Screen(scale={self.scale!r})` needs `Screen(size=(WIDTH, HEIGHT))`.")
+        if self.scale == "stretch":
+            return filling
+        return filling.min(axis=1, keepdims=True).repeat(2, axis=1)
 
-    def to_image(self, points: np.ndarray, extents: np.ndarray) -> np.ndarray:
-        """Convert `(N, 2)` points, each on an image whose width and height are in `extents`."""
+    def corner(self, shown_sizes: np.ndarray, screen_sizes: np.ndarray | None = None) -> np.ndarray:
+        """The top-left corner of images that were shown at `(N, 2)` widths and heights."""
+        if self.offset is not None:
+            return np.broadcast_to(np.array(self.offset, float), shown_sizes.shape)
+        sizes = self._sizes(shown_sizes) if screen_sizes is None else screen_sizes
+        return np.nan_to_num((sizes - shown_sizes) / 2)
+
+    def to_pixels(self, points: np.ndarray, sizes: np.ndarray, pixels_per_degree: float | None = None) -> np.ndarray:
+        """`(N, 2)` points as pixels from the top-left corner of screens of those `sizes`."""
+        if self.units == "degrees" and pixels_per_degree is None:
+            raise ValueError("positions in degrees need `pixels_per_degree`.")
+        match self.units:
+            case "fractions":
+                points = points * sizes
+            case "norm":
+                points = points * sizes / 2
+            case "heights":
+                points = points * sizes[:, 1:]
+            case "degrees":
+                points = points * pixels_per_degree
+
+        if self.is_centered:
+            points = points + sizes / 2
+        elif self.origin == 1:
+            points = points - 0.5
+        if self.y_up:
+            points = np.column_stack([points[:, 0], sizes[:, 1] - points[:, 1]])
+        return points
+
+    def to_image(self, points: np.ndarray, extents: np.ndarray, pixels_per_degree: float | None = None) -> np.ndarray:
+        """Convert a tracker's positions to pixels from their images' top-left corners.
+
+        Args:
+            points: `(N, 2)`.
+            extents: the width and height of each point's image. Without `size`, the image filled the screen.
+            pixels_per_degree: for positions in degrees.
+
+        Returns:
+            `(N, 2)` points.
+        """
         zoom = self.zoom(extents)
-        centred = 0 if self.size is None else (np.array(self.size) - extents * zoom) / 2
-        return (points - (self.origin == 1) / 2 - (centred if self.offset is None else np.array(self.offset))) / zoom
-
-
-def misfit(unit_points: np.ndarray) -> str | None:
-    """Why points, as shares of their images' sides, plainly do not belong to those images; or None."""
-    before, after = (unit_points < 0).any(1).mean(), (unit_points >= 1).any(1).mean()
-    off = ((unit_points < 0) | (unit_points >= 1)).any(1)
-    middle = np.median(unit_points, 0)
-    if off.mean() > 0.5 or (off.sum() >= 10 and off.mean() > 0.2):
-        return f"{off.mean():.0%} of the fixations lie off their images"
-    shifted = (after > 10 * before and middle.max() > 0.6) or (before > 10 * after and middle.min() < 0.4)
-    if off.sum() >= 10 and off.mean() > 0.025 and shifted:
-        return f"{off.mean():.0%} of the fixations lie off their images, nearly all towards one corner"
-    if len(unit_points) >= 100 and (np.quantile(unit_points, 0.99, 0) < 0.6).all() and middle.max() < 0.33:
-        return "the fixations reach only the top-left part of their images"
-    if len(unit_points) >= 5 and unit_points.max() < 0.02:
-        return "the coordinates are too small to be pixels"
-    return None
+        shown_sizes = extents * zoom
+        sizes = shown_sizes if self.size is None else self._sizes(extents)
+        return (self.to_pixels(points, sizes, pixels_per_degree) - self.corner(shown_sizes)) / zoom

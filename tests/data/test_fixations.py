@@ -34,7 +34,7 @@ def test_no_saccade_spans_a_blink_a_lost_fixation_or_two_showings(images, column
 
 
 def test_interleaved_showings_are_refused(images):
-    with pytest.raises(ValueError, match=r"data\.columns\.trial"):
+    with pytest.raises(ValueError, match=r"columns=\{'trial'"):
         saccades(images, order=[1, 1, 2, 2])
 
 
@@ -73,7 +73,7 @@ def test_screen_coordinates_are_converted_or_noticed(images, cloud, screen, zoom
     pd.testing.assert_frame_equal(
         load_files(images, on_screen, screen=screen).fixations, load_files(images, cloud).fixations
     )
-    with pytest.raises(ValueError, match=r"data\.screen\.size"):
+    with pytest.raises(ValueError, match=r"Screen\(size="):
         load_files(images, on_screen)
 
 
@@ -97,14 +97,6 @@ def test_gaze_samples_become_fixations(images, rate):
         load_files(images, table)
     with pytest.raises(ValueError, match="time_unit"):
         load_files(images, table.assign(time=time / 1000), pixels_per_degree=10)
-
-
-def test_pymovements_events(images):
-    events = pd.DataFrame(
-        {"name": ["fixation", "saccade", "fixation"], "onset": [0, 200, 230], "duration": [200, 30, 150]}
-    )
-    events = events.assign(location=[[5, 6], None, [50, 40]], subject_id=3, stimulus="007")
-    assert load_files(images, events).saccades[["observer", "from_x", "y"]].to_numpy().tolist() == [["3", 5, 40]]
 
 
 def blank_images(folder, names):

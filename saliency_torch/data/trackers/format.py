@@ -24,10 +24,14 @@ class Request:
     Attributes:
         is_image: whether a text names one of the images, with or without its folders and extension.
         log: takes what a format decides or leaves out.
+        image_size: the width and height of the image that a text names, or None.
+        name: the file's path below the user's folder, without its suffix. Empty for a DataFrame.
     """
 
     is_image: Callable[[str], bool]
     log: Log
+    image_size: Callable[[str], tuple[int, int] | None] = lambda name: None
+    name: str = ""
     columns: Mapping[str, str] = field(default_factory=dict)
     screen: Screen = field(default_factory=Screen)
     pixels_per_degree: float | None = None

@@ -1,124 +1,107 @@
-"""Reading fixation tables."""
+"""Reading a user's files of fixations or gaze samples, whatever their formats."""
 
-import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import dataclasses
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from saliency_torch.checks import require
-from saliency_torch.data.log import Log
-from saliency_torch.data.paths import find_files, relative_names
-from saliency_torch.data.tables import TABLE_SUFFIXES, read_table, to_numbers, to_text
-from saliency_torch.data.trackers.columns import ROLES, pick_fixation_columns
-from saliency_torch.data.trackers.samples import detect_fixations, keep_fixation_events
-from saliency_torch.data.trackers.sequence import link_saccades, split_showings
+from saliency_torch.data.geometry import Geometry
+from saliency_torch.data.levels import FIXATION_COLUMNS
+from saliency_torch.data.tables import no_column
+from saliency_torch.data.trackers.format import FileFormat, Request
+from saliency_torch.data.trackers.steps import merge
+from saliency_torch.data.trackers.steps.fixations import FileFixations, to_fixations
+from saliency_torch.data.trackers.steps.images import NAME_IT
+from saliency_torch.data.trackers.steps.sources import find_gaze_files
+from saliency_torch.data.trackers.steps.table import read_recording
 from saliency_torch.storage import PathLike
 
-_MILLISECONDS = {"s": 1000.0, "ms": 1.0, "us": 0.001}
-_NUMERIC = ("x", "y", "order", "onset", "duration")
-_BLINK_BEFORE = ("true", "1", "yes", "before", "both", "wahr")
+DATA_FRAME = "The DataFrame"
+"""What messages call a table that has no file."""
 
 
-@dataclass(frozen=True)
-class FixationReader:
-    """How to read tables of fixations or gaze samples. `load_files` describes the settings."""
+class Fixations(NamedTuple):
+    """What the files hold.
 
-    columns: Mapping[str, str | None] = field(default_factory=dict)
-    decimal: str = "auto"
-    time_unit: str = "ms"
-    samples: bool | str = "auto"
-    velocity_deg_s: float = 22.0
-    pixels_per_degree: float | None = None
+    Attributes:
+        rows: a row a fixation, with the columns of `Dataset.fixations` that are known, and the user's own. `x` and
+            `y` are as recorded, `image` is the file's name for it, and `trial` is the lab's, as text.
+        showing: for each row, counting in the order of presentation.
+        geometry: what the files say about the screen.
+        headings: that the roles had.
+        is_tidy: whether the rows are as `Dataset.table` gave them.
+    """
 
-    def __post_init__(self) -> None:
-        require(set(self.columns) <= set(ROLES), f"data.columns among {ROLES}", list(self.columns))
-        require(self.decimal in ("auto", "point", "comma"), "data.decimal to be auto, point or comma", self.decimal)
-        require(self.time_unit in _MILLISECONDS, "data.time_unit to be s, ms or us", self.time_unit)
-        require(self.samples in ("auto", True, False), "data.samples to be auto, true or false", self.samples)
-        for name in ("velocity_deg_s", "pixels_per_degree"):
-            value = getattr(self, name)
-            require(value is None or (isinstance(value, int | float) and value > 0), f"a positive data.{name}", value)
+    rows: pd.DataFrame
+    showing: pd.Series
+    geometry: Geometry
+    headings: dict[str, str]
+    is_tidy: bool
 
-    def read(self, source: PathLike | pd.DataFrame, log: Log) -> pd.DataFrame:
-        """The fixations of a DataFrame, file, folder or glob, as `assemble` takes them."""
-        if isinstance(source, pd.DataFrame):
-            return self._read_one(source, "observer", log)
-        files = find_files(source, TABLE_SUFFIXES, "data.fixations")
-        names = [Path(name).with_suffix("").as_posix() for name in relative_names(files, source)]
-        tables = [self._read_one(file, name, log) for file, name in zip(files, names, strict=True)]
-        seen: dict[bytes, Path] = {}
-        for file, table in zip(files, tables, strict=True):
-            content = pd.util.hash_pandas_object(table[["observer", "image", "x", "y"]], index=False)
-            if len(table) and (other := seen.setdefault(content.to_numpy().tobytes(), file)) != file:
-                raise ValueError(f"{file} and {other} hold the same fixations. Remove one, or use a narrower glob.")
-        return pd.concat(tables, ignore_index=True)
 
-    def _read_one(self, source: Path | pd.DataFrame, observer: str, log: Log) -> pd.DataFrame:
+def no_image_column(name: str, header: Collection[str]) -> ValueError:
+    """The error for a table that does not say which image its rows are of."""
+    return ValueError(f"{name}: {no_column('for the image', list(header), NAME_IT)}")
+
+
+@dataclasses.dataclass
+class _Reading:
+    """The files that have been read so far."""
+
+    request: Request
+    parts: dict[str, FileFixations] = dataclasses.field(default_factory=dict)
+    headings: dict[str, str] = dataclasses.field(default_factory=dict)
+    spellings: dict[str, str] = dataclasses.field(default_factory=dict)
+    is_tidy: bool = True
+
+    def add(self, source: Path | pd.DataFrame, name: str = "", file_format: FileFormat | None = None) -> None:
+        label = str(source) if isinstance(source, Path) else DATA_FRAME
+        request = dataclasses.replace(self.request, name=name)
         try:
-            rows = split_showings(self._parse(source, observer, log))
-            rows = rows[rows.image != ""]
-            if "event" in rows:
-                rows = keep_fixation_events(rows, log)
-            elif self._holds_samples(rows):
-                rows = self._from_samples(rows, log)
-            return link_saccades(rows).filter(["observer", "image", "x", "y", "onset", "duration", "first", "follows"])
+            if isinstance(source, Path) and file_format is not None:
+                request.log.note(f"Read as {file_format.name}.")
+                recording = file_format.read(source, request)
+            else:
+                recording, origin = read_recording(source, request)
+                self.headings.update(origin.headings)
+            part = to_fixations(recording, request, self.headings, self.spellings) if len(recording.rows) else None
         except ValueError as error:
-            raise ValueError(f"{source if isinstance(source, Path) else 'The DataFrame'}: {error}") from error
+            raise ValueError(f"{label}: {error}") from error
 
-    def _parse(self, source: Path | pd.DataFrame, observer: str, log: Log) -> pd.DataFrame:
-        given = {role: str(name) for role, name in self.columns.items() if name is not None}
-        pick = functools.partial(pick_fixation_columns, given=given)
-        table = read_table(source, pick).rows
-        if "location" in table and "location_x" not in table:  # pymovements keeps x and y in one column.
-            pairs = [(np.nan, np.nan) if np.ndim(pair) == 0 else pair[:2] for pair in table["location"]]
-            table[["location_x", "location_y"]] = np.array(pairs, float).reshape(-1, 2)
-        positions = pick(list(table.columns))
-        names = {role: table.columns[position] for role, position in positions.items()}
-        table = table.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
-        log.note("Columns read: " + ", ".join(f"{role} from {name!r}" for role, name in names.items()) + ".")
-        rows = pd.DataFrame(index=table.index)
-        for role, name in names.items():
-            rows[role] = to_numbers(table[role], name, self.decimal) if role in _NUMERIC else to_text(table[role])
-        rows = rows.drop(columns=[role for role in _NUMERIC[2:] if role in rows and rows[role].isna().all()])
-        for role in {"onset", "duration"} & set(rows):
-            rows[role] *= _MILLISECONDS[self.time_unit]
-        if "observer" not in rows:
-            log.note("A file with no observer column is taken as one observer, named after the file.")
-            rows["observer"] = observer
-        may_be_samples = "onset" in rows and "duration" not in rows
-        for role in ("observer",) if "event" in rows else ("observer", "image"):
-            # Labels on the first row of each block only, as merged cells leave them, must not cost the rest.
-            blank = (rows[role] == "") & rows.x.notna()
-            if blank.any() and (role == "observer" or (blank.mean() > 0.5 and not may_be_samples)):
-                raise ValueError(f"row {blank.idxmax()}, column {names[role]!r} is empty. Fill it in on every row.")
-        rows["image"] = rows.image.replace(".", "")
-        log.drop("Rows with no image", (rows.image == "").sum())
-        if {"order", "onset"} & set(rows) and "event_index" not in rows:
-            repeated = rows.duplicated() & rows.x.notna()
-            log.drop("Rows that repeat another exactly", repeated.sum())
-            rows = rows[~repeated]
-        return rows.assign(gap=rows.blink.str.lower().isin(_BLINK_BEFORE) if "blink" in rows else False)
+        if part is None or part.rows.empty:
+            request.log.drop("Files with no fixation")
+            return
+        self.parts[label] = part
+        self.is_tidy &= recording.is_tidy
 
-    def _holds_samples(self, rows: pd.DataFrame) -> bool:
-        if self.samples != "auto":
-            return bool(self.samples)
-        if "duration" in rows or "onset" not in rows or len(rows) < 20:
-            return False
-        steps = rows.groupby("showing")[["onset", "x", "y"]].diff().dropna()
-        return len(steps) > 0 and (1.5 < steps.onset.median() < 40 or np.hypot(steps.x, steps.y).median() < 8)
 
-    def _from_samples(self, rows: pd.DataFrame, log: Log) -> pd.DataFrame:
-        if "onset" not in rows:
-            raise ValueError("gaze samples need their times. Name that column with data.columns.onset.")
-        period = rows.groupby("showing").onset.diff().median()
-        otherwise = "If the rows are fixations, set data.samples=false."
-        if not 0.4 <= period <= 110:
-            raise ValueError(
-                f"the gaze samples are {period:g} ms apart. Set data.time_unit to s, ms or us. {otherwise}"
-            )
-        if self.pixels_per_degree is None:
-            raise ValueError(f"finding fixations in gaze samples needs data.pixels_per_degree. {otherwise}")
-        return detect_fixations(rows, self.pixels_per_degree, self.velocity_deg_s, log)
+def read_fixations(source: PathLike | pd.DataFrame, request: Request, others: Collection[Path] = ()) -> Fixations:
+    """Read a DataFrame, file, folder or glob.
+
+    Args:
+        source: what the user gave as `fixations`.
+        request: the user's settings.
+        others: resolved paths that were given for another purpose, and are passed over in a folder.
+    """
+    reading = _Reading(request)
+    if isinstance(source, pd.DataFrame):
+        reading.add(source)
+    else:
+        for file in find_gaze_files(source, others, request.log):
+            reading.add(*file)
+    if not reading.parts:
+        name = DATA_FRAME if isinstance(source, pd.DataFrame) else source
+        raise ValueError(f"{name} holds no fixation with a position and an image.")
+
+    without_image = [label for label, part in reading.parts.items() if "image" not in part.rows]
+    if 0 < len(without_image) < len(reading.parts):
+        raise no_image_column(without_image[0], reading.parts[without_image[0]].own.columns)
+    if len(reading.parts) > 1:
+        merge.refuse_repeated_files(reading.parts)
+
+    parts = list(reading.parts.values())
+    roles, geometry = merge.concatenate(parts)
+    rows = pd.concat([roles.filter(FIXATION_COLUMNS), merge.own_columns(parts, request.decimal, request.log)], axis=1)
+    return Fixations(rows, roles.showing, geometry, reading.headings, reading.is_tidy)

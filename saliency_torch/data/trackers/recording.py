@@ -85,6 +85,9 @@ class Recording:
         own: the user's own columns, as text or typed. Each number in the index of `rows` is in its index once.
         axes: the `units`, `origin` and `y_up` of `x` and `y`, where the format fixes them. The user's settings win.
         on_image: whether `x` and `y` are measured on the image as it was shown, and not on the screen.
+        may_be_scaled: whether the software often scales images, so that the screen's size alone does not place them.
+        pixels_per_degree: on the screen, if the file states it. The user's wins.
+        is_tidy: whether it is as `Dataset.table` gives it, so that its trials, order and onsets are kept as they are.
     """
 
     rows: pd.DataFrame
@@ -92,3 +95,6 @@ class Recording:
     own: pd.DataFrame | None = None
     axes: Screen = field(default_factory=Screen)
     on_image: bool = False
+    may_be_scaled: bool = False
+    pixels_per_degree: float | None = None
+    is_tidy: bool = False

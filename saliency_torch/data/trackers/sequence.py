@@ -6,59 +6,114 @@ import pandas as pd
 MAX_SACCADE_MS = 120
 """A longer pause between two fixations holds a blink or a lost fixation."""
 
+ROUNDING_MS = 34
+"""Trackers differ on whether an event includes its last sample, and the slowest take 30 a second."""
 
-def split_showings(rows: pd.DataFrame) -> pd.DataFrame:
-    """Sort by showing and time, and number the showings in a column `showing`.
+_SHOWING_IDS = ["observer", "image", "trial", "recording", "appeared"]
 
-    A showing ends where `trial` changes, where `order` or `onset` starts again, and, without
-    `order`, where the observer's rows move to another image.
-    """
-    keys = [key for key in ("observer", "image", "trial") if key in rows]
-    rows = rows.assign(showing=rows.groupby(keys, sort=False).ngroup())
-    clock = next((name for name in ("order", "onset") if name in rows), None)
-    visit = rows.showing.ne(rows.groupby("observer", sort=False).showing.shift()).groupby(rows.observer).cumsum()
-    if clock is None:
-        rows = rows.assign(visit=visit).sort_values("showing", kind="stable")
-        return rows.assign(showing=_changes(rows, ["showing", "visit"]).cumsum())
 
-    if rows[clock].isna().any():
-        # A row with no place in time stays after the row above it.
-        rows = rows.assign(
-            **{clock: rows.groupby("showing")[clock].ffill().fillna(-np.inf)}, untimed=rows[clock].isna()
-        )
-    timed = rows[~rows.untimed] if "untimed" in rows else rows
-    steps = timed.groupby("showing")[clock].diff().dropna()
-    repeats = timed.duplicated(["showing", clock])
-    shuffled = (steps < 0).sum() > max(len(steps) / 3, 1)
-    one_row_each = "event_index" not in rows
-    tied = steps.index[(steps == 0) & (timed[clock][steps.index] > timed[clock].min())]
-    if one_row_each and ((shuffled and repeats.any()) or (clock == "order" and len(tied))):
+def changes(table: pd.DataFrame) -> pd.Series:
+    """Whether each row differs from the one above. The first does, and two missing values do not."""
+    above = table.shift()
+    differs = (table.ne(above) & (table.notna() | above.notna())).any(axis=1)
+    differs.iloc[:1] = True
+    return differs
+
+
+def row_number(rows: pd.DataFrame, is_meant: pd.Series | np.ndarray) -> int:
+    """The number in the file of the first row that is meant."""
+    numbers = rows.row if "row" in rows else rows.index
+    return int(np.asarray(numbers)[np.asarray(is_meant)][0])
+
+
+def is_fixation(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row is a fixation, or a sample of one, as far as its `event` says."""
+    if "event" not in rows:
+        return pd.Series(True, rows.index)
+    return rows.event.str.startswith("fix")
+
+
+def showing_ids(rows: pd.DataFrame) -> pd.Series:
+    """A number that rows share if no column of ids tells their showings apart."""
+    names = [name for name in _SHOWING_IDS if name in rows]
+    return rows.groupby(names, sort=False, dropna=False).ngroup()
+
+
+def _visits(rows: pd.DataFrame, ids: pd.Series) -> pd.Series:
+    """A count that rises whenever an observer's rows move on to other ids."""
+    observer = pd.factorize(rows.observer)[0]
+    return ids.ne(ids.groupby(observer).shift()).groupby(observer).cumsum()
+
+
+def _refuse_ties(rows: pd.DataFrame, is_tied: pd.Series, clock: str) -> None:
+    if is_tied.any():
         raise ValueError(
-            f"row {tied[0] if len(tied) else repeats.idxmax()} repeats an earlier row's observer, image and {clock}. "
-            "If the image was shown twice, name the column that tells the showings apart with data.columns.trial."
+            f"row {row_number(rows, is_tied)} repeats an earlier row's observer, image and {clock}. Name the column "
+            "that tells them apart: `columns={'trial': NAME}` if the image was shown twice, `columns={'eye': NAME}` "
+            "or `columns={'observer': NAME}`."
         )
-    if shuffled or (clock == "order" and not repeats.any()):
-        rows = rows.sort_values(["showing", clock], kind="stable")
-        return rows.assign(showing=_changes(rows, ["showing"]).cumsum())
-    rows = rows.assign(visit=visit).sort_values("showing", kind="stable")
-    return rows.assign(showing=(_changes(rows, ["showing", "visit"]) | (rows[clock].diff() < 0)).cumsum())
 
 
-def _changes(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
-    return rows[columns].ne(rows[columns].shift()).any(axis=1)
+def split_showings(rows: pd.DataFrame, are_samples: bool = False) -> pd.DataFrame:
+    """Sort rows by showing and time, and number the showings in a column `showing`.
+
+    A showing ends where an id changes, where the observer's rows move to another image, and where `order`, or else
+    `onset`, starts again. Rows in no particular order are sorted, if no two of them could belong to two showings.
+
+    Args:
+        rows: with `observer`, and a unique index.
+        are_samples: whether rows may share a time, or step back by a little.
+    """
+    ids = showing_ids(rows)
+    visits = _visits(rows, ids)
+    clock = next((name for name in ("order", "onset") if name in rows), None)
+    if clock is None:
+        in_order = np.lexsort((visits, ids))
+        starts = changes(pd.DataFrame({"id": ids, "visit": visits}).iloc[in_order])
+        return rows.iloc[in_order].assign(showing=starts.cumsum())
+
+    # Other events may be counted or listed apart from fixations. They stay after the row above, like untimed rows.
+    times = rows[clock] if are_samples else rows[clock].where(is_fixation(rows))
+    is_timed = times.notna()
+    times = times.groupby(ids).ffill().fillna(-np.inf)
+    steps = times.where(is_timed).groupby(ids).ffill().groupby(ids).diff().where(is_timed)
+    steps_back = steps < (-MAX_SACCADE_MS if are_samples else 0)
+    is_repeat = pd.DataFrame({"id": ids, "time": times})[is_timed].duplicated().reindex(rows.index, fill_value=False)
+    is_shuffled = steps_back.sum() > max(steps.count() / 3, 1)
+    if is_shuffled and not are_samples:
+        _refuse_ties(rows, is_repeat, clock)
+    if clock == "order":
+        # A showing may have had one fixation, so the lowest number can come twice in a row.
+        _refuse_ties(rows, (steps == 0) & (times > times[is_timed].min()), clock)
+
+    comes_back = visits.groupby(ids).diff() > 0
+    takes_turns = comes_back.sum() > len(rows) / 2
+    if is_shuffled or (clock == "order" and steps_back.any() and not is_repeat.any()):
+        starts = pd.Series(False, rows.index)
+    elif clock == "order":
+        goes_on = (steps == 1) | (takes_turns & (steps > 0))
+        starts = (steps <= 0) | (comes_back & ~goes_on)
+    elif takes_turns:
+        starts = steps_back
+        rows = rows.assign(gap=comes_back | rows.get("gap", False))
+    else:
+        starts = steps_back | comes_back
+
+    repetitions = starts.groupby(ids).cumsum()
+    if clock == "onset":
+        times = rows.onset.fillna(times)
+    in_order = np.lexsort((times, repetitions, ids))
+    starts = changes(pd.DataFrame({"id": ids, "repetition": repetitions}).iloc[in_order])
+    return rows.iloc[in_order].assign(showing=starts.cumsum())
 
 
 def link_saccades(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `first` (of its showing) and `follows` (a saccade led here from the row above)."""
-    first = _changes(rows, ["showing"])
-    follows = ~first & ~rows.gap
-    if "order" in rows:
-        steps = rows.order.diff()
-        follows &= (steps > 0) & (steps <= steps[~first & (steps > 0)].min())
-        first &= rows.order <= max(rows.order.min(), rows.order[first].median())
+    """Add `follows` to fixations that are in showings: whether a saccade led here from the row above."""
+    continues = rows.showing.diff() == 0
+    follows = continues & ~rows.gap if "gap" in rows else continues
     if "onset" in rows and "duration" in rows:
         pause = rows.onset - (rows.onset + rows.duration).shift()
-        usual = pause[~first].median()
-        if 0 <= usual <= 2 * MAX_SACCADE_MS:  # Otherwise the two columns are not on one clock.
-            follows &= ~(pause > max(MAX_SACCADE_MS, 2 * usual))
-    return rows.assign(first=first, follows=follows)
+        usual = pause[continues].median()
+        if -ROUNDING_MS <= usual <= 2 * MAX_SACCADE_MS:  # Otherwise the pauses are not saccades' lengths.
+            follows = follows & ~(pause > max(MAX_SACCADE_MS, 2 * usual))
+    return rows.assign(follows=follows)

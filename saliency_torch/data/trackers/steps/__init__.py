@@ -1,0 +1,1 @@
+"""The steps that take the recording of any format to fixations. `trackers.reader` puts them in order."""

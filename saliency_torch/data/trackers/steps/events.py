@@ -1,0 +1,107 @@
+"""From rows that are events of any kind, or samples with the tracker's labels, to rows that are fixations.
+
+The rows are in showings, as `split_showings` leaves them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.data.log import Log
+from saliency_torch.data.trackers.recording import Rows
+from saliency_torch.data.trackers.sequence import changes, is_fixation
+
+MIN_FIXATION_MS = 60
+
+
+class Collapsed(NamedTuple):
+    """Fixations, with the positions of each one's first and last row among the rows that they were made from."""
+
+    fixations: pd.DataFrame
+    first: np.ndarray
+    last: np.ndarray
+
+
+def sum_since_last(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The sum of `values` over the rows after each fixation's predecessor, up to its own first row."""
+    totals = np.cumsum(values)
+    before = np.concatenate([[0], totals[last[:-1]]])
+    return totals[first] - before[: len(first)]
+
+
+def sample_period(rows: pd.DataFrame) -> float:
+    """The usual time from one sample to the next, or NaN."""
+    if "onset" not in rows:
+        return np.nan
+    steps = rows.onset.diff()[rows.showing.diff() == 0]
+    return float(steps[steps > 0].median())
+
+
+def _gaps(rows: pd.DataFrame, first: np.ndarray, last: np.ndarray, row_lengths: pd.Series | float) -> np.ndarray:
+    """Whether gaze was lost before each fixation. An unclassified moment is too brief to hide a fixation."""
+    is_lost = rows.gap.to_numpy()
+    if "event" not in rows:
+        return sum_since_last(is_lost, first, last) > 0
+    is_unclassified = rows.event.str.startswith("unclass")
+    is_seen = is_fixation(rows) | is_unclassified | rows.event.str.contains("sacc") | (rows.event == "")
+    unclassified_ms = (is_unclassified * row_lengths).fillna(0).to_numpy()
+    has_loss = sum_since_last(is_lost | ~is_seen.to_numpy(), first, last) > 0
+    return has_loss | (sum_since_last(unclassified_ms, first, last) >= MIN_FIXATION_MS)
+
+
+def keep_fixations(rows: pd.DataFrame, log: Log) -> Collapsed:
+    """The fixations among rows that are one event each."""
+    positions = np.flatnonzero(is_fixation(rows))
+    log.drop("Events that are not fixations", len(rows) - len(positions))
+    gaps = _gaps(rows, positions, positions, rows.get("duration", 0.0))
+    return Collapsed(rows.iloc[positions].assign(gap=gaps), positions, positions)
+
+
+def _fixation_starts(rows: pd.DataFrame, kind: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the samples that are in fixations, and whether each begins one."""
+    is_in = is_fixation(rows)
+    if "event" not in rows:
+        is_in = rows.event_index != "" if "event_index" in rows else rows.x.notna()
+    if "event_index" in rows:
+        identity = rows[["showing", "event_index"]]
+    elif kind is Rows.FIXATION_SAMPLES:
+        identity = rows[["showing", "x", "y"]]
+    else:
+        identity = rows[["showing"]].assign(run=(~is_in).cumsum())
+    return np.flatnonzero(is_in), changes(identity[is_in]).to_numpy()
+
+
+def _true_onsets(rows: pd.DataFrame, collapsed: Collapsed, period: float) -> np.ndarray:
+    """A fixation that was under way when its image appeared has its full duration, so it began before its rows."""
+    fixations, first, last = collapsed
+    onsets = fixations.onset.to_numpy()
+    starts_showing = (rows.showing.diff() != 0).to_numpy()
+    ends = rows.onset.shift(-1).where(rows.showing.diff(-1) == 0).to_numpy()[last]
+    earlier = ends - fixations.duration.to_numpy()
+    return np.where(starts_showing[first] & (earlier < onsets - 1.5 * period), earlier, onsets)
+
+
+def collapse_samples(rows: pd.DataFrame, kind: Rows, log: Log) -> Collapsed:
+    """One row for each fixation that the tracker marked in its samples."""
+    positions, starts = _fixation_starts(rows, kind)
+    first = positions[starts]
+    last = positions[np.roll(starts, -1)]
+    by_fixation = rows.filter(["x", "y", "duration"]).iloc[positions].groupby(starts.cumsum())
+    values = by_fixation.last()
+    if kind is Rows.LABELLED_SAMPLES:
+        values[["x", "y"]] = by_fixation[["x", "y"]].mean()
+    has_samples = len(first) < len(positions)
+    if has_samples:
+        log.note("The table has a row for each sample; each fixation was counted once.")
+
+    period = sample_period(rows) if has_samples else np.nan
+    is_of_samples = "duration" in rows and rows.duration.median() < 1.5 * period
+    if "onset" in rows and ("duration" not in rows or is_of_samples):
+        times = rows.onset.to_numpy()
+        values["duration"] = times[last] - times[first] + period
+    fixations = rows.iloc[first].assign(**{name: column.to_numpy() for name, column in values.items()})
+    collapsed = Collapsed(fixations.assign(gap=_gaps(rows, first, last, period)), first, last)
+    if "onset" not in rows:
+        return collapsed
+    return collapsed._replace(fixations=collapsed.fixations.assign(onset=_true_onsets(rows, collapsed, period)))

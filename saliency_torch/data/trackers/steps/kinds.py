@@ -1,0 +1,95 @@
+"""Telling fixations from gaze samples by their values."""
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.data.trackers.format import Request
+from saliency_torch.data.trackers.recording import Rows
+from saliency_torch.data.trackers.sequence import is_fixation, showing_ids
+
+_SAMPLE_MS = 40
+"""Samples come sooner after one another than this, and fixations later."""
+
+_SMALL_STEP = 0.06
+"""Samples usually lie closer together than this share of all positions' spread, and fixations further apart."""
+
+_FEWEST_SAMPLES = 20
+
+_REPEATING = 0.2
+"""If more than this share of rows repeat the position above them, that is no chance."""
+
+IF_FIXATIONS = "If the rows are fixations, set `samples=False`."
+
+
+def _steps(rows: pd.DataFrame) -> pd.DataFrame:
+    """How each row that could be a fixation differs from the last such row of its showing."""
+    rows = rows[is_fixation(rows) & rows.x.notna()]
+    steps = rows.filter(["x", "y", "order", "onset", "duration"]).groupby(showing_ids(rows)).diff()
+    return steps[steps.x.notna()]
+
+
+def _repeats_fixations(steps: pd.DataFrame) -> bool:
+    repeats = (steps.x == 0) & (steps.y == 0)
+    if "onset" in steps:
+        repeats &= steps.onset.abs() < _SAMPLE_MS
+    if "order" in steps and "onset" not in steps:
+        repeats &= steps.order == 0
+    return bool(repeats.mean() > _REPEATING)
+
+
+def _are_close(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
+    """Whether rows follow one another as closely as samples do, in time or else in space."""
+    if len(steps) < _FEWEST_SAMPLES - 1:
+        return False
+    is_near = np.hypot(steps.x, steps.y).median() < _SMALL_STEP * np.hypot(rows.x.std(), rows.y.std())
+    if "onset" not in steps:
+        return bool(is_near)
+    period = steps.onset.abs().median()
+    return bool(1.5 < period < _SAMPLE_MS or (is_near and period > 0))
+
+
+def _have_own_durations(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
+    """Whether durations are those of one fixation a row, and not of a sample or of the fixation that it is in."""
+    if "duration" not in rows:
+        return False
+    if "onset" not in rows:
+        return bool(rows.duration.median() >= _SAMPLE_MS and (steps.duration != 0).mean() > 0.5)
+    period = steps.onset.abs().median()
+    return bool(period >= _SAMPLE_MS or not _have_sample_times(period, rows.duration.median()))
+
+
+def _have_sample_times(period: float, duration: float) -> bool:
+    """Rows that are under a millisecond apart and long may also be fixations that were timed in seconds."""
+    return period > 1.5 or duration > 2 * period
+
+
+def find_kind(rows: pd.DataFrame, stated: Rows, request: Request) -> Rows:
+    """What a row is, given what the format and the user say."""
+    if stated in (Rows.POINTS, Rows.RAW_SAMPLES):
+        return stated
+    has_labels = "event" in rows or "event_index" in rows
+    steps = _steps(rows)
+    if request.samples is True:
+        if stated is Rows.FIXATION_SAMPLES and "x" not in request.columns:
+            raise ValueError(
+                "`samples=True` needs the gaze's own positions, and not the tracker's fixations. Name them with "
+                "`columns={'x': NAME}` and `columns={'y': NAME}`."
+            )
+        return Rows.RAW_SAMPLES
+    if stated is Rows.FIXATION_SAMPLES and "x" in request.columns:
+        return Rows.LABELLED_SAMPLES if has_labels else find_kind(rows, Rows.UNKNOWN, request)
+    if stated in (Rows.FIXATION_SAMPLES, Rows.LABELLED_SAMPLES):
+        return stated
+
+    may_be_samples = request.samples == "auto" and _are_close(rows, steps)
+    is_counted = "order" in steps and (steps.order == 0).mean() > 0.5
+    if _repeats_fixations(steps):
+        # A slow tracker's gaze in whole pixels repeats too, but less often than a fixation's position does.
+        is_steady = ((steps.x == 0) & (steps.y == 0)).mean() > 0.75
+        if is_steady or not may_be_samples or "duration" in rows or "onset" not in rows:
+            return Rows.FIXATION_SAMPLES
+    if not may_be_samples or _have_own_durations(rows, steps):
+        return Rows.FIXATIONS
+    if has_labels or is_counted:
+        return Rows.LABELLED_SAMPLES
+    return Rows.RAW_SAMPLES

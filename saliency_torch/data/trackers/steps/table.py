@@ -1,0 +1,105 @@
+"""From a table of any known format to a `Recording`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.data.tables import read_table, to_numbers, to_text
+from saliency_torch.data.trackers.columns import find_format, find_roles
+from saliency_torch.data.trackers.format import Request, Source, TableFormat
+from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TIME_ROLES, Recording
+
+MILLISECONDS = {"s": 1000.0, "ms": 1.0, "us": 0.001}
+
+_TIME_UNIT = re.compile(r"[\[(]\s*(s|ms|[μu]s)\s*[\])]$|[_ ](ms)$")
+"""As in `Recording timestamp [μs]` or `duration_ms`, after case folding."""
+
+_TRUE = ("true", "1", "yes", "wahr", "vrai", "before", "both")
+"""How flags are set: by programs, by spreadsheets in German and French, and in Data Viewer's columns of blinks."""
+
+_EVERYDAY_WORDS = ("order", "onset", "end", "appeared")
+"""Roles whose plain headings, such as `Order` or `Time`, may as well name a condition."""
+
+_ALSO_OWN = ("recording", "eye", "end", "appeared")
+"""Roles that a `Dataset` has no column for, and that a user may want to select by."""
+
+
+def _time_unit(role: str, heading: str, table_format: TableFormat, request: Request) -> str:
+    match = _TIME_UNIT.search(heading.casefold())
+    if match:
+        return (match[1] or match[2]).replace("μ", "u")
+    return table_format.time_units.get(role, request.time_unit)
+
+
+def _typed(role: str, column: pd.Series, table_format: TableFormat, request: Request) -> pd.Series | np.ndarray:
+    heading = str(column.name)
+    if role in FLAG_ROLES:
+        return to_text(column).str.lower().isin(_TRUE)
+    if role not in NUMBER_ROLES:
+        return to_text(column)
+    numbers = to_numbers(column, heading, request.decimal)
+    if role in TIME_ROLES:
+        return numbers * MILLISECONDS[_time_unit(role, heading, table_format, request)]
+    return numbers
+
+
+def _is_condition(role: str, column: pd.Series, rows: pd.DataFrame) -> bool:
+    """Whether a column holds no numbers, or one value for all the fixations of each showing."""
+    values = to_text(column).drop_duplicates()
+    is_number = values.str.fullmatch("[-+\N{MINUS SIGN}']?[0-9., ]*[0-9]([eE][-+]?[0-9]+)?")
+    if not is_number.any():
+        return True
+    if role == "appeared":
+        return False
+
+    codes = pd.Series(pd.factorize(column)[0], column.index)
+    ids = [rows[name] for name in ("observer", "image", "trial") if name in rows]
+    # Nearly any table is settled by its first rows.
+    for end in (1000, None):
+        by_showing = codes.iloc[:end].groupby([name.iloc[:end] for name in ids] or np.zeros(len(codes.iloc[:end])))
+        if (by_showing.nunique() > 1).any():
+            return False
+    return bool((by_showing.size() > 1).mean() > 0.5)
+
+
+def _read_roles(
+    cells: pd.DataFrame, positions: Mapping[str, int], table_format: TableFormat, request: Request
+) -> pd.DataFrame:
+    guessed = set(_EVERYDAY_WORDS) - set(request.columns) - set(table_format.columns)
+    rows = pd.DataFrame(index=cells.index)
+    for role in sorted(positions, key=guessed.__contains__):
+        column = cells.iloc[:, positions[role]]
+        if role not in guessed or not _is_condition(role, column, rows):
+            rows[role] = _typed(role, column, table_format, request)
+    return rows
+
+
+def _distinct(headings: Sequence[str]) -> list[str]:
+    """The headings, with a number after each repeat."""
+    repeats = pd.Series(headings).groupby(list(headings)).cumcount()
+    return [f"{heading}_{count + 1}" if count else heading for heading, count in zip(headings, repeats, strict=True)]
+
+
+def read_recording(source: Path | pd.DataFrame, request: Request) -> tuple[Recording, Source]:
+    """The recording in a table, and where it came from."""
+    table = read_table(source, lambda header: find_roles(header, find_format(header), request.columns))
+    header = list(table.rows.columns)
+    table_format = find_format(header)
+    positions = find_roles(header, table_format, request.columns)
+    rows = _read_roles(table.rows, positions, table_format, request)
+
+    headings = {role: header[positions[role]] for role in positions if role in rows}
+    used = {positions[role] for role in rows if role not in _ALSO_OWN}
+    own = table.rows.iloc[:, [position for position in range(len(header)) if position not in used]]
+    own = own.set_axis(_distinct(list(own.columns)), axis=1)
+    read = ", ".join(f"{role} from {heading!r}" for role, heading in headings.items())
+    request.log.note(f"Columns read, as {table_format.name}: {read}.")
+
+    recording = Recording(rows, table_format.kind, own, table_format.axes, table_format.on_image)
+    origin = Source(source if isinstance(source, Path) else None, table.rows, table.preamble, headings)
+    if table_format.finish is not None:
+        recording = table_format.finish(recording, origin, request)
+    return recording, origin

@@ -1,0 +1,109 @@
+"""Counting each showing's fixations from 1, timing them from the image's appearance, and checking those times."""
+
+import numpy as np
+import pandas as pd
+
+from saliency_torch.data.log import Log
+from saliency_torch.data.trackers.sequence import ROUNDING_MS, row_number
+
+_FEWEST_STEPS = 10
+"""Fewer values than this say little about a column's unit."""
+
+_PLAUSIBLE_MS = (10, 20_000)
+"""The usual fixation lasts, and is followed by the next, within this range."""
+
+_LATEST_START_MS = 1000
+"""On a clock that starts with the image, the usual showing's first row has come by then."""
+
+_LATEST_FIRST_NUMBER = 10
+
+
+def _run_on(starts: pd.Series, ends: pd.Series, showings: pd.DataFrame) -> pd.Series:
+    """For each showing but a recording's first, whether it starts after the one before it has ended."""
+    spans = showings.filter(["observer", "recording"]).assign(start=starts, end=ends).sort_values("start")
+    previous_ends = spans.groupby(list(spans.columns.drop(["start", "end"]))).end.shift()
+    return (spans.start > previous_ends)[previous_ends.notna()]
+
+
+def count_from_one(rows: pd.DataFrame, log: Log) -> pd.Series:
+    """Each fixation's place in its showing. Gaps in the file's own count are kept."""
+    by_showing = rows.groupby("showing")
+    places = by_showing.cumcount() + 1
+    if "order" not in rows:
+        return places
+    steps = by_showing.order.diff().dropna()
+    has_other_events = "event" in rows and len(steps) > 0
+    skips = (has_other_events and steps.median() > 1) or (len(steps) >= _FEWEST_STEPS and steps.min() > 1)
+    if skips or rows.order.isna().any() or (rows.order % 1 != 0).any():
+        # The numbers put the rows in order, but count something else.
+        return places
+
+    lowest = by_showing.order.min()
+    runs_on = _run_on(lowest, by_showing.order.max(), by_showing.head(1).set_index("showing"))
+    is_running = runs_on.mean() > 0.8 if len(runs_on) else lowest.median() > _LATEST_FIRST_NUMBER
+    if is_running:
+        log.note("The count of fixations runs on from trial to trial, so it was started again at 1 in each.")
+        return (rows.order - rows.showing.map(lowest) + 1).astype(int)
+    return (rows.order - min(lowest.min() - 1, 0)).astype(int)
+
+
+def has_running_clock(rows: pd.DataFrame) -> bool:
+    """Whether `onset` runs on from showing to showing. `began` is the time of each showing's first row."""
+    by_showing = rows.groupby("showing")
+    showings = by_showing.head(1).set_index("showing")
+    ends = rows.onset + rows.get("duration", pd.Series(0.0, rows.index)).fillna(0) / 2
+    runs_on = _run_on(showings.began, ends.groupby(rows.showing).max(), showings)
+    if runs_on.mean() > 0.8 and showings.began.max() > _LATEST_START_MS / 2:
+        return True
+    return bool(showings.began[showings.order == 1].abs().median() > _LATEST_START_MS)
+
+
+def time_from_appearance(rows: pd.DataFrame, is_running: bool, log: Log) -> pd.Series:
+    """Each fixation's onset from when its image appeared, or failing that from its showing's first row."""
+    appeared = rows.get("appeared", pd.Series(np.nan, rows.index))
+    if is_running and appeared.isna().any():
+        log.note(
+            "The clock runs on from trial to trial, and the file does not say when images appeared, so onsets count "
+            "from each showing's first row (`columns={'appeared': NAME}`)."
+        )
+        appeared = appeared.fillna(rows.began)
+    return rows.onset - appeared.fillna(0)
+
+
+def _require_milliseconds(values: pd.Series, what: str, role: str) -> None:
+    values = values[values > 0]
+    is_telling = len(values) >= _FEWEST_STEPS or (values % 1 != 0).any() or (values > _PLAUSIBLE_MS[1]).any()
+    if is_telling and not _PLAUSIBLE_MS[0] <= values.median() <= _PLAUSIBLE_MS[1]:
+        raise ValueError(
+            f"{what} {values.median():g} ms. Set `time_unit='s'` or `time_unit='us'`, or put the unit in the heading, "
+            f"as in '{role} [s]'. If that column holds something else, set `columns={{{role!r}: ''}}`."
+        )
+
+
+def check_times(rows: pd.DataFrame) -> None:
+    """Raise unless each showing's fixations follow one another in time, without overlapping."""
+    durations = rows.get("duration", pd.Series(np.nan, rows.index))
+    if (durations < 0).any():
+        raise ValueError(
+            f"row {row_number(rows, durations < 0)} has a negative duration. Leave the cell empty if it is unknown."
+        )
+    _require_milliseconds(durations, "the usual fixation lasts", "duration")
+    if "onset" not in rows:
+        return
+
+    steps = rows.onset.groupby(rows.showing).diff()
+    if (steps < 0).any():
+        raise ValueError(
+            f"row {row_number(rows, steps < 0)} begins earlier than the fixation before it. If the image was shown "
+            "twice, name the trials with `columns={'trial': NAME}`; else check `columns={'onset': NAME}`."
+        )
+    _require_milliseconds(steps, "the usual fixation follows the last after", "onset")
+    previous = durations.shift()
+    overlaps = (steps == 0) | (previous - steps > (previous / 2).clip(upper=ROUNDING_MS))
+    if overlaps.any():
+        raise ValueError(
+            f"row {row_number(rows, overlaps)} begins before the fixation before it has ended, so the rows are not "
+            "one scanpath. If they are gaze samples, set `samples=True`; if of two eyes or several people, name "
+            "that column with `columns={'eye': NAME}` or `columns={'observer': NAME}`; else check "
+            "`columns={'onset': NAME}` and `columns={'duration': NAME}`."
+        )
