@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from saliency_torch import data, metrics, models, objects, ops
+    from saliency_torch import data, metrics, models, objects, ops, studies
     from saliency_torch.layers import (
         GBVS,
         CenterSurroundHistogram,
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
         SteerablePyramid,
         Torralba,
     )
+    from saliency_torch.report.pictures import overlay
+    from saliency_torch.runtime.one_image import predict
+
+__version__ = "0.1.0"
 
 __all__ = [
     "GBVS",
@@ -45,16 +49,23 @@ __all__ = [
     "models",
     "objects",
     "ops",
+    "overlay",
+    "predict",
+    "studies",
 ]
+
+_MODULE_OF_FUNCTION = {"overlay": "report.pictures", "predict": "runtime.one_image"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name.islower():
+    is_package = name.islower() and name not in _MODULE_OF_FUNCTION
+    if is_package:
         return importlib.import_module(f"{__name__}.{name}")
-    return getattr(importlib.import_module(f"{__name__}.layers"), name)
+    module = _MODULE_OF_FUNCTION.get(name, "layers")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -32,7 +32,8 @@ def test_a_folder_imports_only_from_those_above_it():
     ("program", "absent"),
     [
         (
-            "import saliency_torch as st, torch; st.GBVS()(torch.rand(1, 3, 9, 9)); st.models, st.objects, st.metrics",
+            "import saliency_torch as st, torch; st.GBVS()(torch.rand(1, 3, 9, 9)); st.models, st.objects, st.metrics;"
+            "st.studies, st.overlay(image := torch.rand(3, 9, 9), st.predict(image))",
             "hydra pandas pingouin matplotlib scipy kornia torch._dynamo",
         ),
         ("import saliency_torch.runtime.workspace", "hydra pandas matplotlib scipy torchvision"),

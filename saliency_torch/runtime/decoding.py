@@ -36,6 +36,12 @@ def _with_black_at_zero(image: Image.Image) -> Image.Image:
     return Image.fromarray(_full_scale(image) - np.asarray(image))
 
 
+def upright(image: Image.Image) -> Image.Image:
+    """A copy of an image that someone else has opened, as `open_image` would have given it."""
+    image.load()
+    return ImageOps.exif_transpose(_with_black_at_zero(image))
+
+
 def open_image(source: Path | BinaryIO, name: object = None) -> Image.Image:
     """Decode a file and turn it upright. Messages call it `name`, if that is given."""
     name = name or source
@@ -61,7 +67,11 @@ def unreadable(name: object, reason: object) -> UnreadableImage:
 
 def decode(content: bytes, name: object) -> np.ndarray:
     """A file's pixels `(H, W, 3)`: uint8, or float32 in 0–1 for deeper grey images."""
-    image = open_image(io.BytesIO(content), name)
+    return decode_picture(open_image(io.BytesIO(content), name), name)
+
+
+def decode_picture(image: Image.Image, name: object) -> np.ndarray:
+    """`decode` for an upright image."""
     if has_deep_values(image):
         grey = np.asarray(image).astype(np.float32) / _full_scale(image)
         if not (grey.min() >= 0 and grey.max() <= 1):

@@ -1,20 +1,25 @@
 """Images that are read when they are needed."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from saliency_torch.ops.resample import Size
 from saliency_torch.runtime import decoding
 from saliency_torch.runtime.decoding import UnreadableImage
 from saliency_torch.runtime.headers import Header, read_header
+from saliency_torch.runtime.in_memory import pixels_in_memory
 from saliency_torch.runtime.threads import in_threads
 from saliency_torch.storage import PathLike
+
+ImageLike = PathLike | Image.Image | np.ndarray | Tensor
 
 _HEADER_THREADS = 4
 
@@ -25,10 +30,29 @@ def to_images(pixels: Tensor) -> Tensor:
     return images.div_(255) if pixels.dtype == torch.uint8 else images.contiguous()
 
 
-def read_image(path: PathLike) -> Tensor:
-    """A JPEG, PNG, WebP, BMP or TIFF file as float `(1, 3, H, W)` in 0–1."""
-    pixels = Stimulus(str(path), Path(path)).pixels()
-    return to_images(torch.from_numpy(pixels)[None])
+def read_pixels(image: ImageLike) -> np.ndarray:
+    """What `read_image` takes, as a new array `(H, W, 3)`: uint8, or float32 in 0–1."""
+    if isinstance(image, str | os.PathLike):
+        return Stimulus(str(image), Path(image)).pixels()
+    return pixels_in_memory(image)
+
+
+def read_image(image: ImageLike) -> Tensor:
+    """Bring one image into the form that layers take: upright, in RGB, and on white where it is transparent.
+
+    Args:
+        image: the path of a JPEG, PNG, WebP, BMP or TIFF file; a PIL image; or an array or tensor of uint8,
+            uint16, bool or floats in 0–1. That is `(H, W)`, `(H, W, C)` or `(C, H, W)`, perhaps as a batch of one,
+            and its channels are grey or RGB, perhaps with alpha.
+
+    Returns:
+        float32 `(1, 3, H, W)` in 0–1, on the CPU.
+
+    Example:
+        >>> read_image(np.zeros((60, 80), np.uint8)).shape
+        torch.Size([1, 3, 60, 80])
+    """
+    return to_images(torch.from_numpy(read_pixels(image))[None])
 
 
 @dataclass
