@@ -1,44 +1,50 @@
-"""How often does the observer study find a difference between identical simulated observers?
+"""How often does each experiment find a difference where there is none, and how often one that was planted?
 
-Usage: python scripts/check_false_positives.py [SEEDS]. It fails if a test exceeds the binomial 99% bound.
+It fails if a test's false findings pass the binomial 99% bound. Designs that shuffle real data run only where
+SALIENCY_TORCH_TEST_DATA names its folder.
 """
 
+import argparse
+import importlib
+import os
 import sys
 
-import pandas as pd
-import scipy.stats
+from false_positives.design import DATA_VARIABLE, Design, count_findings
 from tqdm import trange
 
-from saliency_torch.data import Workspace, simulate
-from saliency_torch.studies.observers import study_observers
-
-ALPHA = 0.05
-
-TRUE_DIFFERENCES = ("personal vs no_face", "personal vs undivided", "personal vs rings_only")
-"""These compare forms of the model, which differ for identical observers too."""
+EXPERIMENTS = ("observers",)
 
 
-def null_tests(seed: int, workspace: Workspace) -> pd.DataFrame:
-    """The tests of differences between observers, on ten identical ones in two groups."""
-    dataset = simulate(images=40, people=10, difference=0, seed=seed, scene_seed=seed // 10, workspace=workspace)
-    observers = dataset.table("observers").assign(group=["a", "b"] * 5)
-    dataset = dataset.replace(side_tables={"observers": observers})
-    tests = study_observers(dataset, workspace=workspace, seed=seed).tests
-    return tests[~tests.comparison.isin(TRUE_DIFFERENCES)]
+def check(experiment: str, design: Design, seeds: int) -> bool:
+    """Print a design's counts, and say whether they are within the bound."""
+    title = f"{experiment}: {design.name}"
+    if design.real and DATA_VARIABLE not in os.environ:
+        print(f"{title}: not run, for want of real data\n")
+        return True
+
+    counts = count_findings(design, trange(seeds, desc=title, leave=False, disable=None))
+    if design.planted:
+        print(f"{title} (planted)\n{counts.drop(columns='most').to_string()}\n", flush=True)
+        return True
+    print(f"{title} (nothing to find)\n{counts.to_string()}\n", flush=True)
+    return bool((counts.findings <= counts.most).all())
 
 
-def main(seeds: int) -> bool:
-    """Print how often each test finds a difference, and return whether all are within the bound."""
-    workspace = Workspace(progress=False)
-    tests = pd.concat([null_tests(seed, workspace) for seed in trange(seeds)]).set_index("comparison")
-    found = (tests.p <= ALPHA).groupby("comparison", sort=False).sum()
-    found_by_chi2 = (tests.p_chi2.dropna() <= ALPHA).groupby("comparison", sort=False).sum()
-    bound = int(scipy.stats.binom.ppf(0.99, seeds, ALPHA))
-    print(f"Differences found at α = {ALPHA} in {seeds} seeds; the 99% bound is {bound}.\n{found.to_string()}")
-    print(f"\nBy the paper's χ² test, for comparison:\n{found_by_chi2.to_string()}")
-    return bool(found.max() <= bound)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="?", default=200)
+    parser.add_argument("--experiments", nargs="+", choices=EXPERIMENTS, default=EXPERIMENTS)
+    parser.add_argument("--matching", default="", help="only the designs with this in their names")
+    arguments = parser.parse_args()
+
+    failed = []
+    for experiment in arguments.experiments:
+        for design in importlib.import_module(f"false_positives.{experiment}").DESIGNS:
+            if arguments.matching in design.name and not check(experiment, design, arguments.seeds):
+                failed.append(f"{experiment}: {design.name}")
+    if failed:
+        sys.exit(f"Too many false findings in {'; '.join(failed)}")
 
 
 if __name__ == "__main__":
-    seed_count = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    sys.exit(0 if main(seed_count) else 1)
+    main()
