@@ -14,16 +14,18 @@ from saliency_torch.checks import require, require_count
 from saliency_torch.layers.base import Layer
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.convolution import keep_float32
-from saliency_torch.ops.resample import resize, size_of
+from saliency_torch.ops.resample import Size, resize, size_of
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 DEFAULT_PATCHES = 33 * 44
 
 _DEPTHS = (1 / 2, 2 / 3, 5 / 6, 1)
+"""The blocks whose tokens are used, as shares of the network's depth."""
 
 
 @constant
 def _imagenet_statistics() -> np.ndarray:
+    """The mean and the standard deviation of each channel, by which the backbone's images were scaled."""
     return np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
@@ -51,7 +53,7 @@ def _load(name: str) -> Any:
     except (OSError, ValueError) as error:
         raise OSError(
             f"The backbone {name!r} is neither a model folder nor reachable on huggingface.co. "
-            "Download its config.json and model.safetensors to a folder, and give that as the backbone."
+            "Download its config.json and model.safetensors to a folder, and give that as `backbone`."
         ) from error
 
 
@@ -67,7 +69,8 @@ class Backbone(Layer):
 
     def __init__(self, name: str = DEFAULT_BACKBONE, patches: int = DEFAULT_PATCHES) -> None:
         super().__init__()
-        self.name, self.patches = str(name), require_count("patches", patches)
+        self.name = str(name)
+        self.patches = require_count("patches", patches)
         self.network = _load(self.name)
         keep_float32(self.network)
         config = self.network.config
@@ -76,9 +79,10 @@ class Backbone(Layer):
 
     def identity(self) -> str:
         """A hash of the weights, the same wherever they came from."""
-        hashes = (
-            hashlib.sha256(p.detach().float().cpu().numpy().tobytes()).digest() for p in self.network.parameters()
-        )
+        hashes = []
+        for parameter in self.network.parameters():
+            values = parameter.detach().float().cpu().numpy()
+            hashes.append(hashlib.sha256(values.tobytes()).digest())
         return hashlib.sha256(b"".join(sorted(hashes))).hexdigest()
 
     def train(self, mode: bool = True) -> "Backbone":
@@ -88,13 +92,23 @@ class Backbone(Layer):
     def scratch_bytes(self, height: int, width: int) -> int:
         return super().scratch_bytes(height, width) + 64 * self.patches * self.channels
 
+    def _grid(self, size: Size) -> Size:
+        """The rows and columns of patches for an image of this size."""
+        height, width = size
+        rows = round(math.sqrt(self.patches * height / width))
+        rows = min(max(1, rows), self.patches)
+        return rows, max(1, round(self.patches / rows))
+
     def compute(self, images: Tensor) -> Tensor:
-        (height, width), config = size_of(images), self.network.config
-        rows = min(max(1, round(math.sqrt(self.patches * height / width))), self.patches)
-        columns = max(1, round(self.patches / rows))
+        config = self.network.config
+        rows, columns = self._grid(size_of(images))
         mean, deviation = _imagenet_statistics(images)
-        pixels = (resize(images, (rows * config.patch_size, columns * config.patch_size)) - mean) / deviation
-        states = call_like(self.network, pixels, output_hidden_states=True).hidden_states
-        tokens = (states[math.ceil(depth * config.num_hidden_layers)][:, -rows * columns :] for depth in _DEPTHS)
-        normalised = torch.cat([F.layer_norm(block, block.shape[-1:]) for block in tokens], -1)
-        return normalised.mT.unflatten(2, (rows, columns))
+        resized = resize(images, (rows * config.patch_size, columns * config.patch_size))
+        states = call_like(self.network, (resized - mean) / deviation, output_hidden_states=True).hidden_states
+
+        normalised = []
+        for depth in _DEPTHS:
+            block = math.ceil(depth * config.num_hidden_layers)
+            patch_tokens = states[block][:, -rows * columns :]  # The class token, and any registers, come first.
+            normalised.append(F.layer_norm(patch_tokens, patch_tokens.shape[-1:]))
+        return torch.cat(normalised, -1).mT.unflatten(2, (rows, columns))

@@ -11,6 +11,23 @@ _BLUR = 0.01
 """The density's smoothing, as a share of the longer side. It stands for the scatter of gaze."""
 
 _CENTER_GRID = 6
+"""Cells along each side of the learned centre bias."""
+
+_UNIFORM_SHARE = 1e-4
+"""So much of the density is spread evenly, which keeps its logarithm finite."""
+
+# These let a few weights reach the range of a log-density at the common learning rate.
+_OUTPUT_GAIN = 3
+_CENTER_GAIN = 10
+
+
+def _residual_block(units: int) -> nn.Module:
+    """A 5×5 filter for each unit, and then a mix of the units."""
+    return nn.Sequential(
+        Float32Conv2d(units, units, 5, padding=2, groups=units),
+        Float32Conv2d(units, units, 1),
+        nn.GELU(),
+    )
 
 
 class Readout(nn.Module):
@@ -30,14 +47,7 @@ class Readout(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.first = nn.Linear(channels, hidden)
-            self.blocks = nn.ModuleList(
-                nn.Sequential(
-                    Float32Conv2d(hidden, hidden, 5, padding=2, groups=hidden),
-                    Float32Conv2d(hidden, hidden, 1),
-                    nn.GELU(),
-                )
-                for _ in range(blocks)
-            )
+            self.blocks = nn.ModuleList(_residual_block(hidden) for _ in range(blocks))
             self.last = Float32Conv2d(hidden, upsample**2, 1, bias=False)
         nn.init.zeros_(self.last.weight)
         self.center = nn.Parameter(torch.zeros(_CENTER_GRID, _CENTER_GRID))
@@ -48,7 +58,9 @@ class Readout(nn.Module):
         `keep` `(B, channels)` scales the features, for dropout. `with_hidden` appends the last hidden layer.
         """
         weight = self.first.weight.expand(len(features), -1, -1)
-        hidden = features.flatten(2).mT @ (weight if keep is None else weight * keep[:, None]).mT + self.first.bias
+        if keep is not None:
+            weight = weight * keep[:, None]  # The weights are far fewer than the features' values.
+        hidden = features.flatten(2).mT @ weight.mT + self.first.bias
         hidden = F.gelu(hidden).mT.unflatten(2, size_of(features))
         for block in self.blocks:
             hidden = hidden + block(hidden)
@@ -60,11 +72,11 @@ class Readout(nn.Module):
 
 def to_log_density(outputs: Tensor, center: Tensor) -> Tensor:
     """A readout's outputs `(B, 1, h, w)` and its coarse centre bias, one for all or one each, as a log-density."""
-    size = size_of(outputs)
-    # The gains let these few weights reach the range of a log-density at the common learning rate.
-    logits = 3 * outputs + 10 * resize(center, size)
+    rows, columns = size_of(outputs)
+    logits = _OUTPUT_GAIN * outputs + _CENTER_GAIN * resize(center, (rows, columns))
     density = logits.flatten(1).softmax(1).view_as(outputs)
-    return log_normalise((blur(density, _BLUR * max(size)) + 1e-4 / (size[0] * size[1])).log())
+    smoothed = blur(density, _BLUR * max(rows, columns))
+    return log_normalise((smoothed + _UNIFORM_SHARE / (rows * columns)).log())
 
 
 def log_normalise(logits: Tensor) -> Tensor:

@@ -23,7 +23,9 @@ HIDDEN = 16
 _EPOCHS = 8
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.01
+
 _SCRATCH_PLANES = 8 * HIDDEN
+"""A step of training keeps about this many planes of an example's size."""
 
 
 def _filter_planes(planes: Tensor, kernels: Tensor, padding: int) -> Tensor:
@@ -79,14 +81,19 @@ class FoldReadouts:
         weights = self._weights_of(folds)
 
         def by_cell(layer: str, inputs: Tensor) -> Tensor:
+            """A layer that mixes the channels of each cell, `(B, C, cells)` to `(B, HIDDEN, cells)`."""
             matrix = weights[f"{layer}.weight"].view(count, HIDDEN, -1)
             return torch.baddbmm(weights[f"{layer}.bias"][..., None], matrix, inputs)
 
         hidden = F.gelu(by_cell("first", features.flatten(2)))
-        kernels = weights["blocks.0.0.weight"].reshape(-1, *self._shapes["blocks.0.0.weight"][2:])
+
+        # `Readout`'s one residual block: its layer 0 filters each unit, and its layer 1 mixes them.
+        kernel_size = self._shapes["blocks.0.0.weight"][2:]
+        kernels = weights["blocks.0.0.weight"].reshape(-1, *kernel_size)
         around = _DepthwiseConvolution.apply(hidden.view(-1, height, width), kernels)
         around = around.reshape(hidden.shape) + weights["blocks.0.0.bias"][..., None]
         hidden = hidden + F.gelu(by_cell("blocks.0.1", around))
+
         outputs = torch.bmm(weights["last.weight"][:, None], hidden)
         center = weights["center"].view(count, 1, *self._shapes["center"])
         return to_log_density(outputs.view(count, 1, height, width), center)
@@ -119,7 +126,11 @@ class FoldReadouts:
         """
         training_images = [np.flatnonzero(folds != fold).tolist() for fold in range(len(self.weights))]
         steps = count_steps(max(map(len, training_images)), _EPOCHS)
-        batches = [draw_batches(images, steps, torch.Generator().manual_seed(self._seed)) for images in training_images]
+        batches = []
+        for images in training_images:
+            generator = torch.Generator().manual_seed(self._seed)
+            batches.append(draw_batches(images, steps, generator))
+
         optimiser = OneCycleAdamW([self.weights.requires_grad_()], steps, _LEARNING_RATE, _WEIGHT_DECAY)
         for step in track(range(steps), steps, "combined", "step"):
             by_size = defaultdict(list)

@@ -15,11 +15,22 @@ from saliency_torch.ops.maps import gaussians
 from saliency_torch.ops.resample import Size, size_of
 
 BATCH = 4
+"""Images in a step of training."""
+
 _LEAST_STEPS = 100
 _WARM_UP_SHARE = 0.1
 
+# The defaults of torch's `OneCycleLR`.
+_PEAK_OVER_FIRST_RATE = 25
+_FIRST_OVER_LAST_RATE = 1e4
+_HIGH_MOMENTUM = 0.95
+_LOW_MOMENTUM = 0.85
+
+_TARGET_SIGMA_CELLS = 0.5
+
 
 def _cosine(start: float, end: float, progress: float) -> float:
+    """Half a cosine wave from `start` to `end`, as `progress` goes from 0 to 1."""
     return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
 
 
@@ -40,14 +51,14 @@ class OneCycleAdamW:
         self._counts = [torch.zeros(()) for _ in self._parameters]
 
     def _rate_and_momentum(self) -> tuple[float, float]:
-        first_rate = self._peak_rate / 25
-        last_rate = first_rate / 1e4
+        first_rate = self._peak_rate / _PEAK_OVER_FIRST_RATE
+        last_rate = first_rate / _FIRST_OVER_LAST_RATE
         peak_step = _WARM_UP_SHARE * self._steps - 1
         if self._steps_taken <= peak_step:
             progress = self._steps_taken / peak_step
-            return _cosine(first_rate, self._peak_rate, progress), _cosine(0.95, 0.85, progress)
+            return _cosine(first_rate, self._peak_rate, progress), _cosine(_HIGH_MOMENTUM, _LOW_MOMENTUM, progress)
         progress = (self._steps_taken - peak_step) / (self._steps - 1 - peak_step)
-        return _cosine(self._peak_rate, last_rate, progress), _cosine(0.85, 0.95, progress)
+        return _cosine(self._peak_rate, last_rate, progress), _cosine(_LOW_MOMENTUM, _HIGH_MOMENTUM, progress)
 
     @torch.no_grad()
     def step(self) -> None:
@@ -90,7 +101,8 @@ def fixation_density(unit_points: Tensor, grid: Size, mask: Tensor | None = None
     """What a readout learns to give: fixations `(..., N, 2)` in 0–1 as a density `(..., h, w)` over a grid's cells."""
     rows, columns = grid
     centres = torch.stack([unit_points[..., 0] * columns, unit_points[..., 1] * rows], -1)
-    blurred = gaussians(centres, 0.5, grid, None if mask is None else mask.to(centres))
+    weights = None if mask is None else mask.to(centres)
+    blurred = gaussians(centres, _TARGET_SIGMA_CELLS, grid, weights)
     return blurred / blurred.sum((-2, -1), keepdim=True)
 
 
@@ -109,8 +121,17 @@ def train_readout(
 ) -> Readout:
     """Maximise the likelihood of the fixations on `images`, with AdamW on a one-cycle schedule.
 
-    `features(i)` gives image i's `(C, h, w)`, and `unit_points[i]` its fixations `(N, 2)` in 0–1.
-    `dropout` removes whole channels. `track` is a `Workspace`'s progress bar.
+    Args:
+        readout: it is trained in place.
+        features: gives an image's `(C, h, w)`.
+        unit_points: each image's fixations `(N, 2)`, as shares of its sides.
+        images: the ones to train on.
+        seed: of their order and of the dropout.
+        dropout: the share of whole channels that each example lacks.
+        track: a `Workspace`'s progress bar.
+
+    Returns:
+        `readout`, frozen.
     """
 
     @functools.cache
@@ -119,17 +140,19 @@ def train_readout(
 
     generator = torch.Generator().manual_seed(seed)
     steps = count_steps(len(images), epochs)
-    batches = draw_batches(images, steps, generator)
+    batches: Iterable[list[int]] = draw_batches(images, steps, generator)
+    if track:
+        batches = track(batches, steps, "training", "step")
     optimiser = OneCycleAdamW(readout.requires_grad_().parameters(), steps, learning_rate, weight_decay)
-    for batch in track(batches, steps, "training", "step") if track else batches:
+    for batch in batches:
         examples = [(features(image), image) for image in batch]
         for _, same_size in itertools.groupby(examples, lambda example: example[0].shape):
-            planes, drawn = zip(*same_size, strict=True)
+            planes, own_images = zip(*same_size, strict=True)
             inputs = torch.stack(planes)
             is_kept = torch.rand(inputs.shape[:2], generator=generator) >= dropout
             gains = (is_kept / (1 - dropout)).to(inputs, non_blocking=True)
             log_density = readout(inputs, gains)[:, 0]
-            targets = torch.stack([target(image, size_of(log_density)) for image in drawn])
+            targets = torch.stack([target(image, size_of(log_density)) for image in own_images])
             loss = -(targets * log_density).sum() / BATCH
             loss.backward()
         optimiser.step()
