@@ -9,40 +9,78 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 import saliency_torch as st
+from saliency_torch.data import Dataset
+from saliency_torch.objects import Regions
 from saliency_torch.objects.scores import liu_features
 from saliency_torch.objects.selection import area_under_curve, selection_intervals
 from saliency_torch.studies.results import points_of
 
-dataset, liu, aucs = st.data.load_clarke(sys.argv[1]), st.Liu(), defaultdict(list)
-for stimulus, rows in zip(dataset.stimuli, dataset.slices(dataset.fixations), strict=True):
-    image, points = st.data.read_image(stimulus.source), points_of(dataset.fixations[rows], torch.device("cpu"))[None]
-    regions = st.objects.Regions([[outline.shape for outline in dataset.outlines[stimulus.name]]], stimulus.size)
-    start, end = regions.boxes.chunk(2, -1)
-    saliency, rough, maps = st.Torralba()(image), st.Torralba(blur=0, wrap=True)(image), liu.features(image)
-    by_pixel = {
+STOP = 0.5
+
+
+def pixel_variants(image: Tensor, regions: Regions) -> dict[str, Tensor]:
+    """Maps `(1, 1, H, W)` by their names."""
+    saliency = st.Torralba()(image)
+    variants = {
         "saliency": saliency,
         "saliency, borders wrapped": st.Torralba(wrap=True)(image),
-        "saliency, wrapped and not smoothed": rough,
+        "saliency, wrapped and not smoothed": st.Torralba(blur=0, wrap=True)(image),
         "saliency, upside down": saliency.flip(2),
-        "object_overlay, factor 0.25": st.objects.object_overlay(regions.boxes, stimulus.size, 0.25),
+        "object_overlay, factor 0.25": st.objects.object_overlay(regions.boxes, regions.size, 0.25),
     }
+    start, end = regions.boxes.chunk(2, -1)
     for factor in (0.05, 0.25):
-        peaks = st.ops.gaussians((start + end) / 2, (factor * (end - start)).clamp(min=0.5), stimulus.size)
-        by_pixel[f"object_overlay, equal heights, factor {factor}"] = peaks[:, None]
-    features = liu_features(image, regions, maps[:, :1], maps[:, 2:])
-    by_object = {
-        "liu": liu.combine(*features.unbind(-1)),
-        **dict(zip(("contrast alone", "box histogram alone", "colours alone"), features.unbind(-1), strict=True)),
-        "liu, each feature scaled over the objects": liu.combine(*st.ops.unit_range(features.movedim(2, 0))),
-        "liu, mean of the pixel map": st.objects.pool(liu.combine(*maps.split(1, 1)), regions),
-    }
-    for name, map_ in (by_pixel | {name: regions.paint(scores) for name, scores in by_object.items()}).items():
-        aucs[name].append(area_under_curve(selection_intervals(map_, points, 0.5)[0, :, int(name in by_object)]))
+        sigma_px = (factor * (end - start)).clamp(min=0.5)
+        peaks = st.ops.gaussians((start + end) / 2, sigma_px, regions.size)
+        variants[f"object_overlay, equal heights, factor {factor}"] = peaks[:, None]
+    return variants
 
-table, fixations = pd.DataFrame({name: 100 * np.concatenate(parts) for name, parts in aucs.items()}), dataset.fixations
-choices = {"AUC": fixations.scored, "with the cross": slice(None)}
-print(
-    pd.DataFrame({key: table[rows].groupby(fixations.observer).mean().mean() for key, rows in choices.items()}).round(1)
-)
+
+def object_variants(image: Tensor, regions: Regions) -> dict[str, Tensor]:
+    """Scores `(1, K)` by their names."""
+    liu = st.Liu()
+    contrast, center_surround, color_distribution = liu.features(image).split(1, 1)
+    pixel_map = liu.combine(contrast, center_surround, color_distribution)
+    features = liu_features(image, regions, contrast, color_distribution)
+    return {
+        "liu": liu.combine(*features),
+        "contrast alone": features.contrast,
+        "box histogram alone": features.center_surround,
+        "colours alone": features.color_distribution,
+        "liu, each feature scaled over the objects": liu.combine(*st.ops.unit_range(torch.stack(features))),
+        "liu, mean of the pixel map": st.objects.pool(pixel_map, regions),
+    }
+
+
+def fixation_aucs(dataset: Dataset) -> pd.DataFrame:
+    """The AUC in percent, by the paper's rule, for each of `dataset.fixations` (rows) and each variant (columns)."""
+    aucs = defaultdict(list)
+    for stimulus, rows in zip(dataset.stimuli, dataset.slices(dataset.fixations), strict=True):
+        image = st.data.read_image(stimulus.source)
+        points = points_of(dataset.fixations[rows], torch.device("cpu"))[None]
+        shapes = [outline.shape for outline in dataset.outlines[stimulus.name]]
+        regions = Regions([shapes], stimulus.size)
+        for name, maps in pixel_variants(image, regions).items():
+            without_stop, _ = selection_intervals(maps, points, STOP)[0].unbind(1)
+            aucs[name].append(area_under_curve(without_stop))
+        for name, scores in object_variants(image, regions).items():
+            _, with_stop = selection_intervals(regions.paint(scores), points, STOP)[0].unbind(1)
+            aucs[name].append(area_under_curve(with_stop))
+    return pd.DataFrame({name: 100 * np.concatenate(by_image) for name, by_image in aucs.items()})
+
+
+def main(folder: str) -> None:
+    """Print each variant's mean over observers, without the starting cross and with it."""
+    dataset = st.data.load_clarke(folder)
+    fixations = dataset.fixations
+    aucs = fixation_aucs(dataset)
+    without_cross = aucs[fixations.scored].groupby(fixations.observer).mean()
+    with_cross = aucs.groupby(fixations.observer).mean()
+    print(pd.DataFrame({"AUC": without_cross.mean(), "with the cross": with_cross.mean()}).round(1))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from saliency_torch.checks import require
+from saliency_torch.checks import require_choice
 from saliency_torch.objects.regions import ObjectPixels, Regions
 from saliency_torch.ops.sorting import argsort
 
@@ -50,11 +50,13 @@ def _middle_and_highest(pixels: Tensor, listed: ObjectPixels, counts: Tensor, ce
     first = last + 1 - areas
     ranks = torch.stack([(first + last) // 2, (first + last + 1) // 2, last], 1)
 
+    # A cell is one bin of one object.
     counts = counts.flatten()
     cell_of_rank = torch.searchsorted(counts.cumsum(0), ranks, right=True)
     is_needed = torch.zeros_like(counts, dtype=torch.bool).index_fill_(0, cell_of_rank.flatten(), True)
-    left_out_before = (counts * ~is_needed).cumsum(0)[cell_of_rank]
+    left_out_before = torch.where(is_needed, 0, counts).cumsum(0)[cell_of_rank]
 
+    # The pixels in those cells, sorted by value and then, stably, by object.
     needed = is_needed.index_select(0, cell).nonzero()[:, 0]
     needed = needed[argsort(pixels[listed.pixel[needed]])]
     needed = needed[listed.owner[needed].argsort(stable=True)]
@@ -66,7 +68,8 @@ def _by_order(pixels: Tensor, regions: Regions) -> dict[str, Tensor]:
     by_image = pixels.detach().view(regions.shape[0], -1)
     low = by_image.amin(1, keepdim=True)
     bin_width = (by_image.amax(1, keepdim=True) - low) / MODE_BINS
-    bins = (by_image - low).div_(bin_width).nan_to_num_(0).clamp_(max=MODE_BINS - 1).long()
+    places = (by_image - low).div_(bin_width).nan_to_num_(0)  # A flat map has bins of no width.
+    bins = places.clamp_(max=MODE_BINS - 1).long()
 
     fullest_bin = regions.areas.new_zeros(regions.areas.numel())
     chosen = regions.areas.new_zeros(regions.areas.numel(), 3)
@@ -75,10 +78,10 @@ def _by_order(pixels: Tensor, regions: Regions) -> dict[str, Tensor]:
         fullest_bin[listed.objects] = counts.argmax(1)
         chosen[listed.objects] = _middle_and_highest(pixels.detach(), listed, counts, cell)
 
-    values = pixels[chosen].view(*regions.shape, 3)
+    lower_middle, upper_middle, highest = pixels[chosen].view(*regions.shape, 3).unbind(-1)
     return {
-        "max": values[..., 2],
-        "median": values[..., :2].mean(-1),
+        "max": highest,
+        "median": torch.stack([lower_middle, upper_middle], -1).mean(-1),
         "mode": low + (fullest_bin.view(regions.shape) + 0.5) * bin_width,
     }
 
@@ -86,7 +89,7 @@ def _by_order(pixels: Tensor, regions: Regions) -> dict[str, Tensor]:
 def pool_several(maps: Tensor, regions: Regions, poolings: tuple[str, ...]) -> dict[str, Tensor]:
     """`pool` for each of `poolings`, with the work that they share done once."""
     for how in poolings:
-        require(how in POOLINGS, f"one of {POOLINGS}", how)
+        require_choice("how", how, POOLINGS)
     pixels = regions.flatten(maps)
     values = {}
     if {"sum", "mean"} & set(poolings):
@@ -98,13 +101,20 @@ def pool_several(maps: Tensor, regions: Regions, poolings: tuple[str, ...]) -> d
 
 
 def pool(maps: Tensor, regions: Regions, how: str = "mean") -> Tensor:
-    """The `max`, `mean`, `median`, `mode` or `sum` of maps `(B, 1, H, W)` over each object: `(B, K)`.
+    """Turn any map into one value for each object.
 
-    Padding gets 0. The mode is the middle of the fullest of 256 bins over the map's range, and has
-    no gradient; the others are differentiable in the map.
+    Args:
+        maps: `(B, 1, H, W)`.
+        regions: the objects of those images.
+        how: `max`, `mean`, `median`, `mode` or `sum`. The mode is the middle of the fullest of 256 bins over the
+            map's range, and has no gradient; the others are differentiable in the map.
 
-    >>> regions = Regions([[[(0, 0), (3, 0), (3, 1), (0, 1)]]], (1, 4))
-    >>> pool(torch.tensor([[[[1.0, 2.0, 6.0, 9.0]]]]), regions, "median")
-    tensor([[2.]])
+    Returns:
+        `(B, K)`, with 0 for padding.
+
+    Example:
+        >>> regions = Regions([[[(0, 0), (3, 0), (3, 1), (0, 1)]]], (1, 4))
+        >>> pool(torch.tensor([[[[1.0, 2.0, 6.0, 9.0]]]]), regions, "median")
+        tensor([[2.]])
     """
     return pool_several(maps, regions, (how,))[how]

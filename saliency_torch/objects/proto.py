@@ -11,7 +11,9 @@ from saliency_torch.ops.raster import Shape, label_runs
 from saliency_torch.ops.resample import Size, size_of
 
 MOST_PROTO_OBJECTS = 25
+
 _THRESHOLD = 0.1
+"""A region ends where its feature map falls below this share of its value at the peak."""
 
 
 def _grow(peaks: np.ndarray, features: np.ndarray, count: int) -> tuple[list[np.ndarray], list[float]]:
@@ -26,7 +28,8 @@ def _grow(peaks: np.ndarray, features: np.ndarray, count: int) -> tuple[list[np.
         row, column = divmod(int(remaining.argmax()), remaining.shape[1])
         if not remaining[row, column] > 0:
             break
-        winner = features[features[:, row, column].argmax()]
+        strongest = features[:, row, column].argmax()
+        winner = features[strongest]
         parts, _ = ndimage.label(winner >= _THRESHOLD * winner[row, column], four_neighbours)
         inside = parts == parts[row, column]
         masks.append(inside)
@@ -41,6 +44,7 @@ def _enlarge(masks: list[np.ndarray], size: Size) -> list[Shape]:
         return []
     height, width = size
     rows, columns = masks[0].shape
+    # The masks are stacked one below the other. A run is a row, a first column and the column after its last.
     _, runs = label_runs(np.concatenate(masks))
     mask, row = np.divmod(runs[:, 0], rows)
     sides = np.rint(runs[:, 1:] * width / columns).astype(np.int64)
@@ -65,7 +69,7 @@ def grow_proto_objects(
     """`proto_objects` for images of `size`, from their `IttiKoch().feature_maps`."""
     masters = IttiKoch(blur=0, resize=False).master_map(features, size)
     is_peak = masters == F.max_pool2d(masters, 3, stride=1, padding=1)
-    peaks = (masters * is_peak)[:, 0].float().cpu().numpy()
+    peaks = torch.where(is_peak, masters, 0)[:, 0].float().cpu().numpy()
     feature_maps = features.flatten(1, 2).float().cpu().numpy()
     outlines = []
     scores = np.zeros((len(peaks), count), np.float32)
@@ -73,17 +77,29 @@ def grow_proto_objects(
         masks, heights = _grow(peaks[image], feature_maps[image], count)
         outlines.append(_enlarge(masks, size))
         scores[image, : len(heights)] = heights
-    most = max(1, *map(len, outlines))
-    return outlines, masters.new_tensor(scores[:, :most])
+    most_objects = max(1, *map(len, outlines))
+    return outlines, masters.new_tensor(scores[:, :most_objects])
 
 
 @torch.no_grad()
 def proto_objects(images: Tensor, count: int = MOST_PROTO_OBJECTS) -> tuple[list[list[Shape]], Tensor]:
-    """Up to `count` regions for each image, as `Regions` takes them, and their peaks' saliency `(B, K)`.
+    """Find regions that may be objects, in images that have no outlines.
 
     From the highest peak down: take the feature map that adds most at the peak, and keep the
     connected part of it around the peak that is above a tenth of its value there. Peaks inside
     earlier regions are inhibited. A flat image has no regions. The regions are grown on the host.
+
+    Args:
+        images: `(B, 3, H, W)` in 0–1.
+        count: the most regions for an image.
+
+    Returns:
+        Each image's regions, as `Regions` takes them, and their peaks' saliency `(B, K)`.
+
+    Example:
+        >>> shapes, saliency = proto_objects(torch.rand(2, 3, 60, 80), count=1)
+        >>> saliency.shape
+        torch.Size([2, 1])
     """
     require_count("count", count)
     return grow_proto_objects(IttiKoch().feature_maps(images), size_of(images), count)

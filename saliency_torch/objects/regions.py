@@ -60,24 +60,27 @@ class Regions:
         outlines: for each image, its objects. An object is (x, y) corners `(N, 2)`, a bool mask
             `(H, W)`, or a list of such parts.
         size: the images' height and width.
+        device: where the runs are kept, which must be where the maps are.
 
-    >>> regions = Regions([[[(0, 0), (4, 0), (4, 2), (0, 2)]]], (8, 8))
-    >>> regions.areas
-    tensor([[8]])
+    Example:
+        >>> regions = Regions([[[(0, 0), (4, 0), (4, 2), (0, 2)]]], (8, 8))
+        >>> regions.areas
+        tensor([[8]])
     """
 
     def __init__(self, outlines: Sequence[Sequence[Any]], size: Size, device: torch.device | str = "cpu") -> None:
         self.size = (int(size[0]), int(size[1]))
         self.image_area = self.size[0] * self.size[1]
         self.counts = [len(objects) for objects in outlines]
-        most = max(1, *self.counts)
-        self.shape = (len(outlines), most)
+        most_objects = max(1, *self.counts)
+        self.shape = (len(outlines), most_objects)
         shapes: list[Shape] = []
         for objects in outlines:
             shapes += map(Shape.of, objects)
-            shapes += [Shape()] * (most - len(objects))
+            shapes += [Shape()] * (most_objects - len(objects))
+        # A run is a stretch of one row of pixels. Its owner is its object's flat index.
         self.owner, start_in_image, self.length = rasterise(shapes, self.size, device)
-        self.start = self.owner // most * self.image_area + start_in_image
+        self.start = self.owner // most_objects * self.image_area + start_in_image
         self.areas = self._total(self.length)
         self.mask = self.areas > 0
 
@@ -91,14 +94,19 @@ class Regions:
         return empty.scatter_reduce(0, self.owner, by_run, how, include_self=False).view(self.shape)
 
     def _rows_and_columns(self) -> tuple[Tensor, Tensor]:
-        return self.start % self.image_area // self.size[1], self.start % self.size[1]
+        """Where each run starts in its image."""
+        _, width = self.size
+        start_in_image = self.start % self.image_area
+        return start_in_image // width, start_in_image % width
 
     @functools.cached_property
     def boxes(self) -> Tensor:
         """Left, top, right and bottom, `(B, K, 4)`."""
         y, x = self._rows_and_columns()
-        left, right = self._extreme(x, "amin"), self._extreme(x + self.length, "amax")
-        top, bottom = self._extreme(y, "amin"), self._extreme(y + 1, "amax")
+        left = self._extreme(x, "amin")
+        right = self._extreme(x + self.length, "amax")
+        top = self._extreme(y, "amin")
+        bottom = self._extreme(y + 1, "amax")
         return torch.stack([left, top, right, bottom], -1).float()
 
     @functools.cached_property
@@ -135,9 +143,10 @@ class Regions:
         pixels_before = areas.cumsum(0) - areas
         piece_of_run = (pixels_before // piece_length(areas, _BYTES_PER_LISTED_PIXEL))[self.owner]
         run_counts = piece_of_run.unique_consecutive(return_counts=True)[1].tolist()
-        pieces = self.owner.split(run_counts), self.start.split(run_counts), self.length.split(run_counts)
+        pieces = [by_run.split(run_counts) for by_run in (self.owner, self.start, self.length)]
         for owner, start, length in zip(*pieces, strict=True):
-            first, last = int(owner[0]), int(owner[-1])
+            first = int(owner[0])
+            last = int(owner[-1])
             index, run = expand_ranges(start, length)
             yield ObjectPixels(slice(first, last + 1), index, (owner - first).index_select(0, run))
 
@@ -172,6 +181,7 @@ class Regions:
     def _smallest_by_segment(self) -> Tensor:
         """The position of the smallest object on each segment, the first among equals; or −1."""
         count = self.shape[1]
+        # One whole number sorts by area and then by position, which is its remainder.
         area_then_position = self.areas * count + torch.arange(count, device=self.areas.device)
         smallest = -self.highest_by_segment(-area_then_position, background=0)
         return torch.where(smallest > 0, smallest % count, -1)

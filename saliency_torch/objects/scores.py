@@ -1,130 +1,134 @@
 """Object-based saliency (Dziemianko, Clarke and Keller, 2013). Scores are `(B, K)`, and higher is more salient."""
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any
+import enum
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from saliency_torch.checks import check_images, require
+from saliency_torch.checks import check_images, require, require_choice
 from saliency_torch.layers import Liu, Torralba
 from saliency_torch.layers.color_clusters import ColorLabels
-from saliency_torch.objects.pooling import histograms, pool
+from saliency_torch.layers.values import require_image_values
+from saliency_torch.objects.boxes import box_contrast
+from saliency_torch.objects.pooling import histograms, pool, pool_several
 from saliency_torch.objects.regions import Regions
-from saliency_torch.ops.color import cell_histograms, chi_squared
-from saliency_torch.ops.maps import fit_size
-from saliency_torch.ops.pieces import piece_length
-from saliency_torch.ops.precision import at_least_float32, matmul
-from saliency_torch.ops.resample import Size, size_of
-
-_BOX_CELLS = 200
-"""Cells along the longer side of the grid on which boxes' histograms are counted."""
-
-_BOX_CELL_PX = 4
-_BINS = 4
-_BISECTIONS = 20
+from saliency_torch.ops.resample import size_of
 
 
-def _outer_boxes(boxes: Tensor, size: Size) -> Tensor:
-    """Grow `(B, K, 4)` boxes about their centres until twice their area is on the image, by bisection."""
-    start, end = boxes.chunk(2, -1)
-    sides = end - start
-    wanted_area = 2 * sides.prod(-1, keepdim=True)
-    extent = boxes.new_tensor(size[::-1])
-    too_little = torch.zeros_like(wanted_area)
-    too_much = torch.full_like(wanted_area, 4.0)
-    for _ in range(_BISECTIONS):
-        growth = (too_little + too_much) / 2
-        margin = growth * sides
-        outer_start = (start - margin).clamp(min=0)
-        outer_end = (end + margin).minimum(extent)
-        enough = (outer_end - outer_start).prod(-1, keepdim=True) > wanted_area
-        too_little = torch.where(enough, too_little, growth)
-        too_much = torch.where(enough, growth, too_much)
-    return torch.cat([outer_start, outer_end], -1)
+class ObjectModel(enum.StrEnum):
+    """The models that give each object a score. docs/objects.md describes them."""
+
+    CONVERTED_MAX = "converted_max"
+    CONVERTED_MEAN = "converted_mean"
+    CONVERTED_MEDIAN = "converted_median"
+    CONVERTED_MODE = "converted_mode"
+    LIU = "liu"
+    LIU_SUM = "liu_sum"
+    COLOR_HISTOGRAM = "color_histogram"
+    CENTER_BIAS = "center_bias"
 
 
-def _covered_shares(start_px: Tensor, end_px: Tensor, pixels: int, cells: int) -> Tensor:
-    """The share `(..., cells)` of each cell along a side of `pixels` that lies between two positions `(...)`."""
-    edges = torch.arange(cells, device=start_px.device)
-    start = start_px[..., None] * (cells / pixels)
-    end = end_px[..., None] * (cells / pixels)
-    return (end - edges).clamp(0, 1) - (start - edges).clamp(0, 1)
+_POOLINGS = {
+    ObjectModel.CONVERTED_MAX: "max",
+    ObjectModel.CONVERTED_MEAN: "mean",
+    ObjectModel.CONVERTED_MEDIAN: "median",
+    ObjectModel.CONVERTED_MODE: "mode",
+}
+"""How each of the converted models turns a saliency map into an object's score."""
 
 
-def _grid_histograms(images: Tensor) -> Tensor:
-    """The RGB histograms `(B, rows, columns, bins³)` of a grid's cells."""
-    size = size_of(images)
-    rows, columns = fit_size(size, min(_BOX_CELLS, max(size)))
-    cell_px = min(_BOX_CELL_PX, math.ceil(max(size) / max(rows, columns)))
-    return cell_histograms(at_least_float32(images).expand(-1, 3, -1, -1), (rows, columns), cell_px, _BINS)
+class LiuFeatures(NamedTuple):
+    """Liu's three features for each object, each `(B, K)` in 0–1."""
+
+    contrast: Tensor
+    center_surround: Tensor
+    color_distribution: Tensor
 
 
-def _box_histograms(images: Tensor, boxes: Tensor) -> Tensor:
-    """The RGB histograms `(B, K, bins³)` of `(B, K, 4)` boxes, each summing to the box's area in cells."""
-    height, width = size_of(images)
-    cells = _grid_histograms(images)
-    rows, columns = cells.shape[1:3]
-    left, top, right, bottom = boxes.to(cells).unbind(-1)
-    down = _covered_shares(top, bottom, height, rows)
-    across = _covered_shares(left, right, width, columns)
-    by_column = matmul(down, cells.flatten(2)).unflatten(2, (columns, -1))
-    return matmul(across[:, :, None], by_column)[:, :, 0]
+class ObjectScores(NamedTuple):
+    """Each model's `(B, K)`, and the features behind Liu's models if one of those was asked for."""
+
+    by_model: dict[str, Tensor]
+    features: LiuFeatures | None
 
 
-def _surround_distance(images: Tensor, inner_boxes: Tensor, outer_boxes: Tensor) -> Tensor:
-    """χ² `(B, K)` between the histogram of each inner box and that of the rest of its outer box."""
-    inner, outer = _box_histograms(images, torch.cat([inner_boxes, outer_boxes], 1)).chunk(2, 1)
-    surround = (outer - inner).clamp(min=0)
-    has_surround = surround.sum(-1) > 1e-3 * inner.sum(-1)
-    inner = F.normalize(inner, p=1, dim=-1)
-    surround = F.normalize(surround, p=1, dim=-1)
-    return chi_squared(inner - surround, inner + surround) * has_surround
-
-
-def box_contrast(images: Tensor, regions: Regions) -> Tensor:
-    """χ² between the RGB histograms of each object's box and of a surround of equal area.
-
-    At the image's edge the surround widens on the other sides. A box that fills the image gets 0.
-    """
-    outer_boxes = _outer_boxes(regions.boxes, regions.size)
-    step = piece_length(images, 4 * _BINS**3 * _BOX_CELLS**2)
-    pieces = []
-    for start in range(0, len(images), step):
-        piece = slice(start, start + step)
-        most = max(1, *regions.counts[piece])
-        distances = _surround_distance(images[piece], regions.boxes[piece, :most], outer_boxes[piece, :most])
-        pieces.append(F.pad(distances, (0, regions.shape[1] - most)))
-    return torch.cat(pieces)
-
-
-def liu_features(images: Tensor, regions: Regions, contrast: Tensor, color_distribution: Tensor) -> Tensor:
-    """`(B, K, 3)`: two of Liu's maps averaged over each object, with `box_contrast` between them.
+def liu_features(images: Tensor, regions: Regions, contrast: Tensor, color_distribution: Tensor) -> LiuFeatures:
+    """Two of Liu's maps averaged over each object, with `box_contrast` between them.
 
     Like the maps, that is scaled so that each image's highest is 1.
     """
     boxes = box_contrast(images, regions).to(contrast.dtype)
     boxes = boxes / boxes.amax(1, keepdim=True).clamp(min=1e-4)
-    return torch.stack([pool(contrast, regions), boxes, pool(color_distribution, regions)], -1)
+    return LiuFeatures(pool(contrast, regions), boxes, pool(color_distribution, regions))
 
 
 def color_divergence(labels: Tensor, regions: Regions, components: int) -> Tensor:
     """KL(object ‖ image) in nats, between histograms of colour labels `(B, 1, H, W)`."""
-    own = histograms(labels, regions, components) / regions.areas.clamp(min=1)[..., None]
-    image = torch.arange(len(labels), device=labels.device)[:, None]
-    cell = image * components + labels.flatten(1)
-    counts = cell.flatten().bincount(minlength=len(labels) * components)
-    whole = counts.view(-1, 1, components).clamp(min=1) / regions.image_area
-    return torch.xlogy(own, own / whole).sum(-1)
+    of_object = histograms(labels, regions, components) / regions.areas.clamp(min=1)[..., None]
+    # Each image gets its own range of bins, so that one count serves the batch.
+    first_bins = components * torch.arange(len(labels), device=labels.device)
+    bins = first_bins[:, None] + labels.flatten(1)
+    counts = bins.flatten().bincount(minlength=len(labels) * components)
+    of_image = counts.view(-1, 1, components).clamp(min=1) / regions.image_area
+    return torch.xlogy(of_object, of_object / of_image).sum(-1)
 
 
 def center_bias(regions: Regions) -> Tensor:
     """Minus each object's area times its distance from the image's centre, as shares of the image."""
     height, width = regions.size
-    distance = torch.hypot(regions.centroids[..., 0] - width / 2, regions.centroids[..., 1] - height / 2)
+    x, y = regions.centroids.unbind(-1)
+    distance = torch.hypot(x - width / 2, y - height / 2)
     return -distance / max(height, width) * regions.areas / regions.image_area
+
+
+class ObjectScorer:
+    """Computes the `ObjectModel`s from the maps of a few layers.
+
+    Attributes:
+        layers: by name. The converted models pool the maps of `pooled`, which is the layer that was given.
+    """
+
+    def __init__(self, pooled: Callable[[Tensor], Tensor] | None = None) -> None:
+        self._liu = Liu()
+        self._color_labels = ColorLabels()
+        self.layers: Mapping[str, Callable[[Tensor], Tensor]] = {
+            "pooled": pooled or Torralba(),
+            "contrast": self._liu.contrast,
+            "color_distribution": self._liu.color_distribution,
+            "color_labels": self._color_labels,
+        }
+
+    def score(
+        self, images: Tensor, regions: Regions, models: Collection[ObjectModel], maps_of: Callable[[str], Tensor]
+    ) -> ObjectScores:
+        """The scores of several models, with the work that they share done once.
+
+        Args:
+            images: `(B, 3, H, W)`.
+            regions: their objects.
+            models: which to compute.
+            maps_of: gives the maps of one of `layers` for these images. It is asked only for those that are needed.
+        """
+        scores: dict[ObjectModel, Tensor] = {}
+        poolings = {model: how for model, how in _POOLINGS.items() if model in models}
+        if poolings:
+            pooled = pool_several(maps_of("pooled"), regions, tuple(poolings.values()))
+            scores = {model: pooled[how] for model, how in poolings.items()}
+
+        features = None
+        if ObjectModel.LIU in models or ObjectModel.LIU_SUM in models:
+            features = liu_features(images, regions, maps_of("contrast"), maps_of("color_distribution"))
+            scores[ObjectModel.LIU] = self._liu.combine(*features)
+            scores[ObjectModel.LIU_SUM] = scores[ObjectModel.LIU] * regions.areas
+
+        if ObjectModel.COLOR_HISTOGRAM in models:
+            labels = maps_of("color_labels").long()
+            scores[ObjectModel.COLOR_HISTOGRAM] = color_divergence(labels, regions, self._color_labels.components)
+        if ObjectModel.CENTER_BIAS in models:
+            scores[ObjectModel.CENTER_BIAS] = center_bias(regions)
+        return ObjectScores({model.value: scores[model] for model in models}, features)
 
 
 def score_objects(
@@ -133,35 +137,31 @@ def score_objects(
     model: str = "converted_mean",
     layer: Callable[[Tensor], Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """A score for each object `(B, K)`, and the mask of those that are not padding.
+    """Score each outlined object by how likely it is to be looked at.
 
     Args:
-        images: `(B, 3, H, W)`.
+        images: `(B, 3, H, W)` in 0–1.
         outlines: each image's objects, as `Regions` takes them.
-        model: `converted_max`, `converted_mean`, `converted_median`, `converted_mode`, `liu`,
-            `liu_sum`, `color_histogram` or `center_bias`.
+        model: the name of an `ObjectModel`, such as `converted_max`, `liu` or `color_histogram`.
         layer: whose map the converted models pool; `Torralba()` by default.
 
-    >>> scores, mask = score_objects(torch.rand(1, 3, 40, 40), [[[(5, 5), (20, 8), (9, 30)]]], "liu")
-    >>> scores.shape
-    torch.Size([1, 1])
+    Returns:
+        The scores `(B, K)`, of which higher is more salient, and the mask of those that are not padding.
+
+    Example:
+        >>> scores, mask = score_objects(torch.rand(1, 3, 40, 40), [[[(5, 5), (20, 8), (9, 30)]]], "liu")
+        >>> scores.shape
+        torch.Size([1, 1])
     """
+    require_choice("model", model, tuple(ObjectModel))
     check_images(images)
-    regions = outlines if isinstance(outlines, Regions) else Regions(outlines, size_of(images), images.device)
-    fits = (regions.shape[0], regions.size) == (len(images), size_of(images))
-    require(fits, f"outlines for {len(images)} images of size {size_of(images)}", (regions.shape[0], regions.size))
-    if model.startswith("converted_"):
-        scores = pool((layer or Torralba())(images), regions, model.removeprefix("converted_"))
-    elif model in ("liu", "liu_sum"):
-        liu = Liu()
-        features = liu_features(images, regions, liu.contrast(images), liu.color_distribution(images))
-        scores = liu.combine(*features.unbind(-1))
-        if model == "liu_sum":
-            scores = scores * regions.areas
-    elif model == "color_histogram":
-        clusters = ColorLabels()
-        scores = color_divergence(clusters(images).long(), regions, clusters.components)
-    else:
-        require(model == "center_bias", "converted_*, liu, liu_sum, color_histogram or center_bias", model)
-        scores = center_bias(regions)
-    return torch.where(regions.mask, scores, 0).to(images.dtype), regions.mask
+    if images.is_cpu:
+        require_image_values(images)
+    size = size_of(images)
+    regions = outlines if isinstance(outlines, Regions) else Regions(outlines, size, images.device)
+    outlined = (regions.shape[0], regions.size)
+    require(outlined == (len(images), size), f"`outlines` for {len(images)} images of size {size}", outlined)
+
+    scorer = ObjectScorer(layer)
+    scores = scorer.score(images, regions, [ObjectModel(model)], lambda name: scorer.layers[name](images))
+    return torch.where(regions.mask, scores.by_model[model], 0).to(images.dtype), regions.mask

@@ -17,6 +17,7 @@ from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.sorting import sort_rows
 
 _NARROWEST = 1e-9
+"""The width that is given to an interval of none, as a share of the image."""
 
 
 def _rank_at_stop(count: int, stop: float) -> int:
@@ -30,12 +31,15 @@ def _intervals(below: Tensor, up_to: Tensor, count: int, stop: float) -> Tensor:
     The first value is that of the pixel at the stop, and the others are the fixations'.
     """
     shares = 1 - torch.stack([up_to, below], -1).double() / count
-    at_stop, free = shares[..., :1, :], shares[..., 1:, :]
+    at_stop = shares[..., :1, :]
+    without_stop = shares[..., 1:, :]
+
+    # Selection ends before or after the pixels that tie with the one at the stop, whichever is nearer.
     before_stop, after_stop = at_stop.split(1, -1)
     end = torch.where((before_stop + after_stop) / 2 <= stop, after_stop, before_stop)
     unselected = torch.cat([end, torch.ones_like(end)], -1)
-    stopped = torch.where(free[..., 1:] <= end, free, unselected)
-    return torch.stack([free, stopped], -2)
+    with_stop = torch.where(without_stop[..., 1:] <= end, without_stop, unselected)
+    return torch.stack([without_stop, with_stop], -2)
 
 
 def sampled_intervals(samples: Tensor, values: Tensor, stop: float) -> Tensor:
@@ -66,10 +70,12 @@ def object_intervals(scores: Tensor, regions: Regions, points: Tensor, stop: flo
     levels = 1 + torch.searchsorted(sort_rows(scores), scores.contiguous())
     level_of_segment = regions.highest_by_segment(levels, background=0)
 
+    # The area of each level in each image, and how much lies below it.
     segments = regions.segments
     image_of_segment = segments.start // regions.image_area
     cell = image_of_segment * (objects + 1) + level_of_segment
-    areas = levels.new_zeros(models, images * (objects + 1)).scatter_add_(1, cell, segments.length.expand_as(cell))
+    areas = levels.new_zeros(models, images * (objects + 1))
+    areas.scatter_add_(1, cell, segments.length.expand_as(cell))
     areas = areas.view(models, images, objects + 1)
     up_to = areas.cumsum(-1)
     below = up_to - areas

@@ -13,9 +13,10 @@ from hypothesis import strategies as some
 import saliency_torch as st
 from saliency_torch.data import load_clarke
 from saliency_torch.objects import Regions, object_overlay, pool, proto_objects, score_objects
+from saliency_torch.objects.boxes import _outer_boxes, box_contrast
 from saliency_torch.objects.overlay import sample_overlay
 from saliency_torch.objects.pooling import POOLINGS
-from saliency_torch.objects.scores import _outer_boxes, box_contrast, color_divergence
+from saliency_torch.objects.scores import color_divergence
 from saliency_torch.objects.selection import area_under_curve, object_intervals, selected_fixations, selection_intervals
 
 SIZE = (30, 40)
@@ -152,7 +153,7 @@ def test_box_contrast_is_the_same_in_strips_and_in_any_batch(monkeypatch):
     outlines = [[box(10, 10, 90, 200)], [box(100, 5, 300, 60), box(0, 150, 50, 250)]]
     contrasts = []
     for length in (1000, 1):
-        monkeypatch.setattr("saliency_torch.objects.scores.piece_length", lambda *_, length=length: length)
+        monkeypatch.setattr("saliency_torch.objects.boxes.piece_length", lambda *_, length=length: length)
         contrasts.append(box_contrast(images, Regions(outlines, (250, 333))))
     assert contrasts[0].count_nonzero() == 3
     torch.testing.assert_close(*contrasts)

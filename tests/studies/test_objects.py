@@ -8,6 +8,7 @@ from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
+from saliency_torch.report.page import say_p
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.objects import study_objects
 
@@ -120,3 +121,38 @@ def test_one_observer_on_images_of_several_sizes(tmp_path, workspace):
         assert listed.area.tolist() == regions.areas[0].tolist()
         assert listed.fixations.tolist() == regions.count_points(points)[0].tolist()
     assert set(results.tests.note) == {"Not tested: fewer than 3 pairs."}
+
+
+def test_the_numbers_come_without_a_chart_or_a_picture(small, workspace, monkeypatch):
+    def refuse(*_, **__):
+        raise AssertionError("something was drawn")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("saliency_torch.report.pictures.thumbnail", refuse)
+        patched.setattr("saliency_torch.report.svg.Panel.add", refuse)
+        results = study_objects(small, workspace=workspace, folds=2)
+    scenes = [figure for figure in results.report.figures if figure.pictures]
+    assert [(scene.title, len(scene.pictures)) for scene in scenes] == [("scene_001.png", 8), ("scene_003.png", 8)]
+
+
+def test_the_report_shows_the_tests_as_they_are_corrected_in_the_whole_table(on_cpu):
+    tests = on_cpu.tests[on_cpu.tests.comparison.str.startswith("saliency vs")]
+    assert len(tests) == 2 * 14
+    assert on_cpu.report.tables[-1].rows.p_corrected.tolist() == tests.p_corrected.tolist()
+    p = tests.query("family == 'paper' and comparison == 'saliency vs converted_mean'").p_corrected.item()
+    assert say_p(p) in on_cpu.report.findings[0]
+
+
+def test_two_showings_of_an_image_are_two_trials(small, workspace, on_cpu):
+    first = small.table()
+    again = first.query("observer == '1' and image == 'scene_002.png'").assign(trial=99)
+    twice = small.replace(fixations=pd.concat([first, again]), side_tables={})
+    scores = study_objects(twice, workspace=workspace, folds=2).scores
+    assert len(scores) == len(on_cpu.scores) + len(MODELS.split())
+
+    by_trial = scores.query("observer == '1' and image == 'scene_002.png'").pivot(index="model", columns="trial")
+    assert (by_trial.fixations == again.scored.sum()).all(axis=None)
+    np.testing.assert_allclose(by_trial.value.iloc[:, 0], by_trial.value[99], atol=1e-6)
+    # The observer's other showing is not among "the others".
+    once = on_cpu.scores.query("observer == '1' and image == 'scene_002.png' and model == 'human'").value.item()
+    assert by_trial.value.loc["human", 99] == pytest.approx(once, abs=1e-3)

@@ -1,6 +1,6 @@
 """What the object study's unfitted models say about each batch of images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -8,23 +8,23 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from saliency_torch.data.dataset import Dataset, Outline
-from saliency_torch.layers import GBVS, IttiKoch, Liu, Torralba
-from saliency_torch.layers.color_clusters import ColorLabels
+from saliency_torch.layers import GBVS, IttiKoch, Torralba
 from saliency_torch.objects import Regions
-from saliency_torch.objects.pooling import pool_several
 from saliency_torch.objects.proto import grow_proto_objects
-from saliency_torch.objects.scores import center_bias, color_divergence, liu_features
+from saliency_torch.objects.scores import LiuFeatures, ObjectModel, ObjectScorer
 from saliency_torch.ops.pieces import piece_length
+from saliency_torch.ops.raster import Shape
 from saliency_torch.ops.resample import resize, size_of
 from saliency_torch.runtime.images import order_by_size
 from saliency_torch.runtime.workspace import Batch, Model, Request, Workspace, one_map
+from saliency_torch.studies.objects.models import Control
 from saliency_torch.studies.scoring.held_out import HeldOutDeep, HeldOutMaps
 
 COARSE_CELLS = 64
 """Cells along the longer side of the maps that the `combined` model reads."""
 
 _COARSE_MAPS = ("saliency", "contrast", "color_distribution", "gbvs", "itti_koch")
-_POOLINGS = ("max", "mean", "median", "mode")
+"""The layers whose maps it reads."""
 
 
 class Evidence(NamedTuple):
@@ -32,25 +32,32 @@ class Evidence(NamedTuple):
 
     Attributes:
         positions: of the images in the data set.
-        images: `(B, 3, H, W)`.
         outlines, regions: each image's objects.
-        scores: each object model's `(B, K)`.
-        features: Liu's three for each object, `(B, K, 3)`.
+        scores: `(B, K)` for each `ObjectModel` and each control.
+        features: Liu's three for each object.
         saliency: Torralba's maps, `(B, 1, H, W)`.
         coarse_maps: five layers' maps, `(B, 5, h, w)`.
         proto_regions, proto_scores: the proto-objects, and their peaks' heights.
     """
 
     positions: list[int]
-    images: Tensor
     outlines: list[list[Outline]]
     regions: Regions
     scores: dict[str, Tensor]
-    features: Tensor
+    features: LiuFeatures
     saliency: Tensor
     coarse_maps: Tensor
     proto_regions: Regions
     proto_scores: Tensor
+
+
+def shapes_of(outlines: Iterable[Outline]) -> list[Shape]:
+    """One image's objects, as `Regions` takes them."""
+    return [outline.shape for outline in outlines]
+
+
+def _as_outlines(proto_objects: list[Shape]) -> list[Outline]:
+    return [Outline("proto-object", shape) for shape in proto_objects]
 
 
 def token_pieces(deep: HeldOutDeep, positions: list[int]) -> list[list[int]]:
@@ -61,7 +68,7 @@ def token_pieces(deep: HeldOutDeep, positions: list[int]) -> list[list[int]]:
 
 
 class _Examiner:
-    """Asks the workspace for the layers' maps, and turns a batch of them into `Evidence`.
+    """Says which layers' maps it needs, and turns a batch of them into `Evidence`.
 
     Attributes:
         requests: the layers, by name.
@@ -73,55 +80,48 @@ class _Examiner:
         self._outlines = dataset.outlines
         self._model = model
         self._held_out = held_out
-        self._liu = Liu()
-        self._colors = ColorLabels()
+        self._scorer = ObjectScorer()
         self._itti_koch = IttiKoch(blur=0.01)
-        self.requests = {
-            "saliency": Request(Torralba()),
-            "contrast": Request(self._liu.contrast),
-            "color_distribution": Request(self._liu.color_distribution),
-            "color_labels": Request(self._colors),
-            "gbvs": Request(GBVS(), COARSE_CELLS),
-        }
+
+        self.requests = {name: Request(layer) for name, layer in self._scorer.layers.items() if name != "pooled"}
+        self.requests["saliency"] = Request(Torralba())
+        self.requests["gbvs"] = Request(GBVS(), COARSE_CELLS)
+        # A deep model's maps come from `held_out`, and Torralba's are there already.
         if held_out.deep is None and repr(model) != repr(Torralba()):
             self.requests["pooled"] = Request(model)
 
     def _maps_to_pool(self, positions: list[int], maps: dict[str, Tensor]) -> Tensor:
-        if deep := self._held_out.deep:
+        deep = self._held_out.deep
+        if deep is not None:
             return torch.cat([self._held_out.batch(piece) for piece in token_pieces(deep, positions)])
         return one_map(maps.get("pooled", maps["saliency"]), self._model)
 
     def __call__(self, batch: Batch) -> Evidence:
         images = batch.images
         assert images is not None
+        size = size_of(images)
         positions = [self.order[place] for place in batch.positions]
         maps = dict(zip(self.requests, batch.outputs, strict=True))
-        size = size_of(images)
+        maps["pooled"] = self._maps_to_pool(positions, maps)
+
         early_features = self._itti_koch.feature_maps(images)
         maps["itti_koch"] = self._itti_koch.master_map(early_features, size)
         proto_shapes, proto_scores = grow_proto_objects(early_features, size)
         proto_regions = Regions(proto_shapes, size, images.device)
+
         if self._outlines:
             outlines = [list(self._outlines.get(stimulus.name, ())) for stimulus in batch.stimuli]
-            shapes = [[outline.shape for outline in own] for own in outlines]
-            regions = Regions(shapes, size, images.device)
+            regions = Regions([shapes_of(own) for own in outlines], size, images.device)
         else:
-            outlines = [[Outline("proto-object", shape) for shape in own] for own in proto_shapes]
+            outlines = [_as_outlines(shapes) for shapes in proto_shapes]
             regions = proto_regions
-
-        pooled = pool_several(self._maps_to_pool(positions, maps), regions, _POOLINGS)
-        features = liu_features(images, regions, maps["contrast"], maps["color_distribution"])
-        scores = {f"converted_{how}": values for how, values in pooled.items()}
-        scores["liu"] = self._liu.combine(*features.unbind(-1))
-        scores["liu_sum"] = scores["liu"] * regions.areas
-        scores["color_histogram"] = color_divergence(maps["color_labels"].long(), regions, self._colors.components)
-        scores["center_bias"] = center_bias(regions)
+        scores, features = self._scorer.score(images, regions, list(ObjectModel), maps.__getitem__)
+        assert features is not None
 
         grid = size_of(maps["gbvs"])
         coarse_maps = [resize(maps[name], grid, "linear") for name in _COARSE_MAPS]
         return Evidence(
             positions=positions,
-            images=images,
             outlines=outlines,
             regions=regions,
             scores=scores,
@@ -137,8 +137,8 @@ def _controls(regions: Regions, generator: torch.Generator) -> dict[str, Tensor]
     """Scores that know nothing of the image. An image's random ones do not depend on its batch."""
     draws = [torch.rand(max(1, count), generator=generator) for count in regions.counts]
     return {
-        "random_order": pad_sequence(draws, batch_first=True).to(regions.areas.device),
-        "smallest_first": -regions.areas.float(),
+        Control.RANDOM_ORDER.value: pad_sequence(draws, batch_first=True).to(regions.areas.device),
+        Control.SMALLEST_FIRST.value: -regions.areas.float(),
     }
 
 

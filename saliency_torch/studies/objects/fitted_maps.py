@@ -8,6 +8,7 @@ from saliency_torch.models.fold_readouts import FoldReadouts
 from saliency_torch.models.training import fixation_density
 from saliency_torch.objects import object_overlay
 from saliency_torch.objects.overlay import middle_pixels, sample_overlay
+from saliency_torch.objects.scores import ObjectModel
 from saliency_torch.objects.selection import area_under_curve, sampled_intervals
 from saliency_torch.ops.resample import Size, resize, size_of
 from saliency_torch.runtime.workspace import Workspace
@@ -16,11 +17,14 @@ from saliency_torch.studies.scoring.fixation_batches import Fixations
 from saliency_torch.studies.scoring.held_out import HeldOutDeep
 
 OVERLAY_FACTORS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
+"""The candidates for the sigmas of an object's Gaussian, as shares of its box's sides."""
 
 _TUNING_CELLS = 128
 """The candidate overlays are sampled at this many pixels along the longer side."""
 
 _COMBINED_FACTORS = (0.1, 0.2, 0.4, 0.8)
+"""The factors of the overlays that the `combined` model reads."""
+
 _COMBINED_FOLDS = 5
 
 
@@ -39,12 +43,14 @@ class Overlay:
 
     def add(self, evidence: Evidence, fixations: Fixations) -> None:
         """Try every factor on the next batch."""
-        boxes, size = evidence.regions.boxes, evidence.regions.size
+        boxes = evidence.regions.boxes
+        size = evidence.regions.size
         sums = []
         for factor in OVERLAY_FACTORS:
             samples, values = sample_overlay(boxes, size, factor, fixations.points, _TUNING_CELLS)
-            auc = area_under_curve(sampled_intervals(samples, values, stop=1)[..., 0, :])
-            sums.append((auc * fixations.mask).sum(1))
+            without_stop, _ = sampled_intervals(samples, values, stop=1).unbind(-2)
+            aucs = torch.where(fixations.mask, area_under_curve(without_stop), 0)
+            sums.append(aucs.sum(1))
         self._auc_sums.append(torch.stack(sums, 1))
         self._boxes[tuple(evidence.positions)] = boxes
 
@@ -52,8 +58,9 @@ class Overlay:
         """Choose the factors, once all batches are added."""
         by_image = torch.cat(self._auc_sums).cpu().numpy()
         folds = self._folds[np.concatenate(list(self._boxes))]
-        totals = [by_image[folds != fold].sum(0) for fold in range(folds.max() + 1)]
-        self.factors = [OVERLAY_FACTORS[total.argmax()] for total in totals]
+        for fold in range(folds.max() + 1):
+            by_factor = by_image[folds != fold].sum(0)
+            self.factors.append(OVERLAY_FACTORS[by_factor.argmax()])
 
     def maps(self, positions: list[int], size: Size) -> Tensor:
         """`(B, 1, H, W)` for a batch that was added."""
@@ -64,7 +71,8 @@ class Overlay:
 
 def _log_ratio(maps: Tensor, floor: float = 0.1) -> Tensor:
     """The log of each plane relative to its mean, which puts all kinds of evidence on one scale."""
-    return (maps / maps.mean((-2, -1), keepdim=True).clamp(min=1e-20) + floor).log()
+    means = maps.mean((-2, -1), keepdim=True).clamp(min=1e-20)
+    return (maps / means + floor).log()
 
 
 def _object_planes(evidence: Evidence) -> Tensor:
@@ -75,17 +83,18 @@ def _object_planes(evidence: Evidence) -> Tensor:
     smallest = regions.smallest_at(middles.expand(regions.shape[0], -1, -1))[:, None]
 
     share = regions.areas.clamp(min=1) / regions.image_area
-    log_size = share.log() / 2 + 2
-    divergence = evidence.scores["color_histogram"].log1p()
-    by_object = torch.stack([torch.ones_like(share), log_size, divergence, *evidence.features.unbind(-1)], 1)
-    planes = by_object.take_along_dim(smallest.clamp(min=0), 2) * (smallest >= 0)
+    log_size = share.log() / 2 + 2  # About 0 for an object of a seventh of the image's side.
+    divergence = evidence.scores[ObjectModel.COLOR_HISTOGRAM].log1p()
+    by_object = torch.stack([torch.ones_like(share), log_size, divergence, *evidence.features], 1)
+    by_cell = by_object.take_along_dim(smallest.clamp(min=0), 2)
+    planes = torch.where(smallest >= 0, by_cell, 0)
     return planes.unflatten(2, (len(rows), len(columns)))
 
 
 def _planes(evidence: Evidence) -> Tensor:
     """The `combined` model's inputs, `(B, C, h, w)`."""
-    boxes, size = evidence.regions.boxes, evidence.regions.size
-    overlays = [object_overlay(boxes, size, factor, COARSE_CELLS) for factor in _COMBINED_FACTORS]
+    regions = evidence.regions
+    overlays = [object_overlay(regions.boxes, regions.size, factor, COARSE_CELLS) for factor in _COMBINED_FACTORS]
     maps = torch.cat([*overlays, evidence.coarse_maps], 1)
     return torch.cat([_object_planes(evidence), _log_ratio(maps)], 1)
 
@@ -102,7 +111,9 @@ class Combined:
         self._folds = folds % _COMBINED_FOLDS
         self._fold_count = int(self._folds.max()) + 1
         self._deep = deep
-        self._deep_models = [deep.without(self._folds == fold) for fold in range(self._fold_count)] if deep else []
+        self._deep_models = []
+        if deep:
+            self._deep_models = [deep.without(self._folds == fold) for fold in range(self._fold_count)]
         self._workspace = workspace
         self._seed = seed
         self._planes = workspace.hold()
@@ -120,7 +131,7 @@ class Combined:
         for positions in token_pieces(self._deep, evidence.positions):
             tokens = self._deep.tokens.batch(positions)
             densities = torch.cat([model.readout(tokens).exp() for model in self._deep_models], 1)
-            self._deep_planes.put(positions, _log_ratio(resize(densities, grid, "linear"), 0.01))
+            self._deep_planes.put(positions, _log_ratio(resize(densities, grid, "linear"), floor=0.01))
 
     def _features(self, fold: int, image: int) -> Tensor:
         """An image's inputs `(C, h, w)` for one fold's network."""
@@ -130,7 +141,7 @@ class Combined:
 
     def fit(self) -> None:
         """Train the networks, once all batches are added."""
-        channels = len(self._features(0, 0))
+        channels = len(self._features(fold=0, image=0))
         self._readouts = FoldReadouts(channels, self._fold_count, self._seed, self._workspace.device)
         self._readouts.fit(self._features, self._targets, self._folds, self._workspace.track)
 

@@ -7,19 +7,11 @@ from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.objects.selection import area_under_curve, selected_fixations
-from saliency_torch.studies.objects.report import PIXEL_MODELS
+from saliency_torch.studies.objects.models import Rule
 from saliency_torch.studies.results import trial_scores
 from saliency_torch.studies.scoring.fixation_batches import Fixations, put_by_row
 
-RULES = ("paper", "common_stop", "no_stop")
-
 _CURVE_POINTS = 101
-
-
-def _is_stopped(model: str, rule: str) -> bool:
-    if rule == "paper":
-        return model not in PIXEL_MODELS
-    return rule == "common_stop"
 
 
 class Tally:
@@ -33,32 +25,34 @@ class Tally:
 
     def add(self, model: str, fixations: Fixations, intervals: Tensor) -> None:
         """Count the intervals `(B, N, 2, 2)` in which a model selects some fixations."""
+        model = str(model)
         if model not in self._aucs:
-            self._aucs[model] = torch.full((len(self._dataset.scored) + 1, 2), torch.nan, device=intervals.device)
+            rows = len(self._dataset.scored) + 1  # `put_by_row` sends the padding to a spare last row.
+            self._aucs[model] = torch.full((rows, 2), torch.nan, device=intervals.device)
             self._selected[model] = torch.zeros_like(self._shares)
         put_by_row(self._aucs[model], fixations, area_under_curve(intervals).float())
 
-        by_paper = intervals[:, :, int(_is_stopped(model, "paper"))]
+        by_paper = intervals[:, :, int(Rule.PAPER.stops(model))]
         unpadded = torch.where(fixations.mask[..., None], by_paper, torch.nan)
         self._selected[model] += selected_fixations(unpadded.flatten(0, 1), self._shares)
 
-    def _by_fixation(self, model: str, rule: str) -> np.ndarray:
+    def _by_fixation(self, model: str, rule: Rule) -> np.ndarray:
         """The AUC of each row of `dataset.scored`, or NaN."""
-        return self._aucs[model][:-1, int(_is_stopped(model, rule))].cpu().numpy()
+        return self._aucs[model][:-1, int(rule.stops(model))].cpu().numpy()
 
     def scores(self) -> pd.DataFrame:
         """The content of `scores.csv`, which follows the paper's rule."""
-        values = {(model, "auc"): self._by_fixation(model, "paper") for model in self._aucs}
+        values = {(model, "auc"): self._by_fixation(model, Rule.PAPER) for model in self._aucs}
         return trial_scores(self._dataset, self._dataset.scored, values)
 
-    def by_observer(self, rule: str) -> pd.DataFrame:
+    def by_observer(self, rule: Rule) -> pd.DataFrame:
         """The mean AUC over fixations for each observer (rows) and model (columns)."""
         observers = self._dataset.scored.observer_index.to_numpy()
         means = {}
         for model in self._aucs:
             aucs = pd.Series(self._by_fixation(model, rule), dtype=float)
             means[model] = aucs.groupby(observers).mean()
-        return pd.DataFrame(means).rename(index=self._dataset.observers.__getitem__)
+        return pd.DataFrame(means).rename(index=dict(enumerate(self._dataset.observers)))
 
     def curves(self) -> pd.DataFrame:
         """The share of fixations that each model (columns) selects at each share of the image, by the paper's rule."""

@@ -1,0 +1,50 @@
+"""The models that the object study sets beside the `ObjectModel`s, and the rules by which it compares them."""
+
+import enum
+
+from saliency_torch.objects.scores import ObjectModel
+
+
+class PixelModel(enum.StrEnum):
+    """The models that rank pixels."""
+
+    SALIENCY = "saliency"
+    OBJECT_OVERLAY = "object_overlay"
+    COMBINED = "combined"
+    HUMAN = "human"
+
+
+class Control(enum.StrEnum):
+    """Rankings of objects that know nothing of the image's content."""
+
+    RANDOM_ORDER = "random_order"
+    SMALLEST_FIRST = "smallest_first"
+
+
+PROTO_OBJECTS = "proto_objects"
+"""The model that ranks regions of its own making."""
+
+PAPER_MODELS = (
+    PixelModel.SALIENCY,
+    PixelModel.OBJECT_OVERLAY,
+    ObjectModel.CENTER_BIAS,
+    ObjectModel.CONVERTED_MAX,
+    ObjectModel.CONVERTED_MEAN,
+    ObjectModel.LIU,
+    ObjectModel.COLOR_HISTOGRAM,
+)
+"""The models of the paper's Table 1, in its order."""
+
+
+class Rule(enum.StrEnum):
+    """Which models stop selecting at a share of the image."""
+
+    PAPER = "paper"
+    COMMON_STOP = "common_stop"
+    NO_STOP = "no_stop"
+
+    def stops(self, model: str) -> bool:
+        """Whether this rule stops a model. The paper's lets pixel models run on."""
+        if self is Rule.PAPER:
+            return model not in list(PixelModel)
+        return self is Rule.COMMON_STOP
