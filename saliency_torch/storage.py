@@ -18,8 +18,13 @@ MODEL_FORMAT = 1
 PathLike = str | os.PathLike[str]
 
 _BUFFER_BYTES = 8192
-_RUN, _PARTIALS = uuid.uuid4().hex, itertools.count()
-"""With the process's id, these keep unfinished files apart on any number of machines."""
+
+_HEADER_KEY = "saliency_torch"
+"""A model's kind and settings are under this key in its file's header."""
+
+# With the process's id, these keep unfinished files apart on any number of machines.
+_RUN = uuid.uuid4().hex
+_PARTIALS = itertools.count()
 
 
 def _create(path: str) -> BinaryIO:
@@ -53,24 +58,54 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def keep_copy(path: PathLike) -> None:
+    """Copy a file to `NAME.old1`, or to the first such name that is free."""
+    names = (f"{os.fspath(path)}.old{number}" for number in itertools.count(1))
+    free = next(name for name in names if not os.path.lexists(name))
+    write_bytes(Path(free), Path(path).read_bytes())
+
+
+def replace_and_keep(new: str, path: PathLike) -> None:
+    """Rename `new` to `path`. An earlier result that is there, and differs, is kept as a copy."""
+    if os.path.isfile(path):
+        if filecmp.cmp(new, path, shallow=False):
+            os.unlink(new)
+            return
+        keep_copy(path)
+    os.replace(new, path)
+
+
 def serialise(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     """Tensors as safetensors, whatever their device and layout and whether they share memory."""
-    return safetensors.torch.save(
-        {name: x.detach().cpu().contiguous().clone() for name, x in tensors.items()}, metadata
-    )
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    return safetensors.torch.save(copies, metadata)
+
+
+def _is_saved_model(path: PathLike) -> bool:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return _HEADER_KEY in (file.metadata() or {})
+    except (safetensors.SafetensorError, OSError):
+        return False
 
 
 def save_tensors(path: PathLike, kind: str, settings: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    """Store a fitted model as safetensors, with its settings as JSON in the header."""
+    """Store a fitted model as safetensors, with its settings as JSON in the header.
+
+    A model that was saved there before is kept as `NAME.old1`. Any other file stays, and is a `FileExistsError`.
+    """
+    if os.path.lexists(path) and not _is_saved_model(path):
+        raise FileExistsError(f"{path} exists, and is not a model saved by saliency_torch. Choose another name.")
     record = json.dumps({"format": MODEL_FORMAT, "kind": kind, "settings": settings}, default=os.fspath)
-    write_result(Path(path), serialise(tensors, {"saliency_torch": record}))
+    with atomic_write(path, replace_and_keep) as file:
+        file.write(serialise(tensors, {_HEADER_KEY: record}))
 
 
 def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The settings and tensors that `save_tensors` stored."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {})["saliency_torch"])
+            record = json.loads((file.metadata() or {})[_HEADER_KEY])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"{path} is not a model saved by saliency_torch, or is damaged.") from error
@@ -79,24 +114,3 @@ def load_tensors(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, T
     if record["kind"] != kind:
         raise ValueError(f"expected a {kind} in {path}, got a {record['kind']}")
     return record["settings"], tensors
-
-
-def _replace_and_keep(new: str, path: PathLike) -> None:
-    if os.path.isfile(path):
-        if filecmp.cmp(new, path, shallow=False):
-            os.unlink(new)
-            return
-        names = (Path(f"{os.fspath(path)}.old{number}") for number in itertools.count(1))
-        write_bytes(next(name for name in names if not name.exists()), Path(path).read_bytes())
-    os.replace(new, path)
-
-
-def result_file(path: PathLike) -> contextlib.AbstractContextManager[BinaryIO]:
-    """`atomic_write`, but a different file that is already there is kept beside it as `NAME.old1` and so on."""
-    return atomic_write(path, _replace_and_keep)
-
-
-def write_result(path: Path, content: bytes) -> None:
-    """Write `content` as a `result_file`."""
-    with result_file(path) as file:
-        file.write(content)

@@ -31,7 +31,7 @@ def test_a_run_of_format_1():
 
 
 def test_later_formats_are_refused_by_name(tmp_path, monkeypatch):
-    (tmp_path / "saliency-run.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "saliency-run.json").write_text(json.dumps({"format": 3}))
     assert "needs a newer" in compare(tmp_path).tables["runs"].status.item()
     monkeypatch.setattr(storage, "MODEL_FORMAT", 0)
     with pytest.raises(ValueError, match="needs a newer"):

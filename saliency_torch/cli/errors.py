@@ -1,13 +1,17 @@
 """Which errors a user can mend, and the one message that each of them gets."""
 
+import contextlib
+import logging
 import os
 import re
 import typing
+from collections.abc import Iterator
 
 from hydra.errors import ConfigCompositionException, HydraException
 from omegaconf.errors import OmegaConfBaseException, ValidationError
 
 from saliency_torch.cli.schemas import choices_in, settings_of
+from saliency_torch.cli.wording import Wording
 
 MENDABLE = (ValueError, OSError, MemoryError, ModuleNotFoundError, HydraException, OmegaConfBaseException)
 
@@ -51,3 +55,31 @@ def message(error: BaseException, arguments: list[str]) -> str:
         unknown = r"Could not override ('.*')\.\n.*"
         text = re.sub(unknown, r"\1 is not a setting here. --cfg job lists the settings.", text)
     return f"saliency-torch: {text}"
+
+
+@contextlib.contextmanager
+def speaking_of_settings(wording: Wording) -> Iterator[None]:
+    """Within this, errors and logged warnings name the command's settings."""
+    from saliency_torch.runtime.devices import is_out_of_memory
+
+    def rewrite_record(record: logging.LogRecord) -> bool:
+        record.msg = wording.rewrite(record.getMessage())
+        record.args = ()
+        return True
+
+    handlers = list(logging.getLogger().handlers)
+    for handler in handlers:
+        handler.addFilter(rewrite_record)
+    try:
+        yield
+    except Exception as error:
+        is_explained = type(error) is MemoryError and bool(str(error))
+        if is_out_of_memory(error) and not is_explained:
+            detail = str(error).partition("\n")[0] or "an allocation failed"
+            raise MemoryError(f"Out of memory ({detail}). Free some, or reduce the images.") from error
+        if isinstance(error, MENDABLE) and wording.rewrite(str(error)) != str(error):
+            raise ValueError(wording.rewrite(str(error))) from error
+        raise
+    finally:
+        for handler in handlers:
+            handler.removeFilter(rewrite_record)

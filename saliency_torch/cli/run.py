@@ -1,11 +1,9 @@
 """One run, from its settings to its files. torch and the rest of the package are imported here, when it starts."""
 
-import contextlib
 import gc
 import inspect
-import logging
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +12,7 @@ from hydra.errors import InstantiationException
 
 from saliency_torch.cli import errors
 from saliency_torch.cli.request import Request
+from saliency_torch.cli.schemas import GROUP_OF_ARGUMENT
 from saliency_torch.cli.unused import UnusedSettings
 from saliency_torch.cli.wording import Wording
 from saliency_torch.conf import NEEDED
@@ -23,9 +22,8 @@ if TYPE_CHECKING:
 
     from saliency_torch.data.dataset import Dataset
     from saliency_torch.runtime.workspace import Workspace
-
-_ARGUMENT_OF_GROUP = {"data": "dataset", "model": "model", "fit": "fit"}
-"""An experiment uses a group if its function has this argument."""
+    from saliency_torch.studies.record import RecordedRun
+    from saliency_torch.studies.results import Results
 
 _UNNAMED_MODELS = ("custom", "folder")
 """Other models are called by their choice's name in the scores."""
@@ -45,34 +43,6 @@ def _start(request: Request) -> tuple[Callable[..., Any], "Future[torch.device]"
     finally:
         gc.enable()
     return experiment, device
-
-
-@contextlib.contextmanager
-def _speaking_of_settings(wording: Wording) -> Iterator[None]:
-    """Within this, errors and logged warnings name the command's settings."""
-    from saliency_torch.runtime.devices import is_out_of_memory
-
-    def rewrite_record(record: logging.LogRecord) -> bool:
-        record.msg = wording.rewrite(record.getMessage())
-        record.args = ()
-        return True
-
-    handlers = list(logging.getLogger().handlers)
-    for handler in handlers:
-        handler.addFilter(rewrite_record)
-    try:
-        yield
-    except Exception as error:
-        is_explained = type(error) is MemoryError and bool(str(error))
-        if is_out_of_memory(error) and not is_explained:
-            detail = str(error).partition("\n")[0] or "an allocation failed"
-            raise MemoryError(f"Out of memory ({detail}). Free some, or reduce the images.") from error
-        if isinstance(error, errors.MENDABLE) and wording.rewrite(str(error)) != str(error):
-            raise ValueError(wording.rewrite(str(error))) from error
-        raise
-    finally:
-        for handler in handlers:
-            handler.removeFilter(rewrite_record)
 
 
 def _seed_everything(seed: int) -> None:
@@ -100,26 +70,78 @@ def _make_workspace(request: Request, device: "torch.device") -> "Workspace":
     return Workspace(device, cache, request.config.progress)
 
 
-def _call(request: Request, wording: Wording, group: str, **offered: Any) -> Any:
-    """Call a group's function or class with its settings, and with what it takes of the `offered` arguments."""
-    wording.group = group
-    try:
-        function = hydra.utils.instantiate(request.config[group], _partial_=True, _convert_="all")
-    except InstantiationException as error:
-        raise ValueError(f"{group}: {error.__cause__ or error}") from error
-    try:
-        inspect.signature(function.func).bind_partial(**function.keywords)  # Hydra lets + add any setting.
-    except TypeError as error:
-        raise ValueError(f"{group} {error}. See its settings with --cfg job.") from error
+class _Job:
+    """A request, with what follows from the arguments of its experiment's function.
 
-    taken = inspect.signature(function).parameters.keys() - function.keywords.keys()
-    return function(**{name: value for name, value in offered.items() if name in taken})
+    Attributes:
+        groups: those that the experiment uses.
+        settings: of those groups.
+    """
+
+    def __init__(self, request: Request, experiment: Callable[..., Any]) -> None:
+        parameters = inspect.signature(experiment).parameters
+        self.request = request
+        self.groups = ["experiment", *(group for name, group in GROUP_OF_ARGUMENT.items() if name in parameters)]
+        self.settings = request.settings(self.groups)
+        self.unused = UnusedSettings(request, self.groups)
+
+        own_texts = [value for value in self.settings.values() if isinstance(value, str)]
+        choices = {group: request.choices[group] for group in self.groups}
+        self.wording = Wording(choices, [*own_texts, str(request.out)])
+
+    def call(self, group: str, **offered: Any) -> Any:
+        """Call a group's function or class with its settings, and with what it takes of the `offered` arguments."""
+        self.wording.group = group
+        try:
+            function = hydra.utils.instantiate(self.request.config[group], _partial_=True, _convert_="all")
+        except InstantiationException as error:
+            raise ValueError(f"{group}: {error.__cause__ or error}") from error
+        try:
+            inspect.signature(function.func).bind_partial(**function.keywords)  # Hydra lets + add any setting.
+        except TypeError as error:
+            raise ValueError(f"{group} {error}. See its settings with --cfg job.") from error
+
+        taken = inspect.signature(function).parameters.keys() - function.keywords.keys()
+        return function(**{name: value for name, value in offered.items() if name in taken})
 
 
-def _load_data(request: Request, wording: Wording, workspace: "Workspace") -> "Dataset":
-    dataset = _call(request, wording, "data", workspace=workspace)
-    dataset.log.notes[:] = map(wording.rewrite, dataset.log.notes)  # Now, while `seed` still means the data's.
-    return dataset
+def _arguments(job: _Job, device: "Future[torch.device]") -> dict[str, Any]:
+    """Check the settings, and make what an experiment may take: the workspace, the model, the data and so on."""
+    job.unused.check_settings()
+    for key, value in job.settings.items():
+        if value == NEEDED:
+            raise ValueError(f"{key} is needed. Add {key}=... to the command.")
+
+    seed = job.request.config.seed
+    _seed_everything(seed)
+    workspace = _make_workspace(job.request, device.result())
+    arguments: dict[str, Any] = {"workspace": workspace, "seed": seed, "out": job.request.out}
+    if "model" in job.groups:
+        arguments["model"] = job.call("model")
+        if job.settings["model"] not in _UNNAMED_MODELS and "model._target_" not in job.settings:
+            arguments["name"] = job.settings["model"]
+    if "fit" in job.groups:
+        arguments["fit"] = job.call("fit")
+    if "data" in job.groups:
+        dataset = job.call("data", workspace=workspace)
+        dataset.log.notes[:] = map(job.wording.rewrite, dataset.log.notes)  # Now, while `seed` means the data's.
+        job.unused.check_side_tables(dataset)
+        arguments["dataset"] = dataset
+    return arguments
+
+
+def _save(job: _Job, recorded: "RecordedRun", results: "Results | None", dataset: "Dataset | None") -> None:
+    if results is None:  # The experiment has written its own files.
+        recorded.start_saving(digest=None)
+        return
+    results.report = results.report.reworded(job.wording.rewrite)
+    results.report.notices += job.unused.notices
+    digest = None
+    if results.headline is not None:
+        recorded.headline = results.headline._asdict()
+        digest = None if dataset is None else dataset.digest
+    recorded.start_saving(digest)
+    results.save(job.request.out, job.settings)
 
 
 def run(request: Request) -> float | None:
@@ -130,49 +152,22 @@ def run(request: Request) -> float | None:
     """
     experiment, device = _start(request)
 
-    from saliency_torch.studies.record import recorded_run
+    from saliency_torch.studies.record import RecordedRun
 
-    parameters = inspect.signature(experiment).parameters
-    groups = ["experiment", *(group for group, argument in _ARGUMENT_OF_GROUP.items() if argument in parameters)]
-    settings = request.settings(groups)
-    own_texts = [str(request.out), *(value for value in settings.values() if isinstance(value, str))]
-    wording = Wording({group: request.choices[group] for group in groups}, own_texts)
-    unused = UnusedSettings(request, groups)
-
+    job = _Job(request, experiment)
     shard = request.config.experiment.get("shard", 0)
-    with recorded_run(request.out, settings, shard) as record, _speaking_of_settings(wording):
-        unused.check_settings()
-        for key, value in settings.items():
-            if value == NEEDED:
-                raise ValueError(f"{key} is needed. Add {key}=... to the command.")
+    recorded = RecordedRun(request.out, job.settings, request.defaults(job.groups), shard)
+    with recorded.running(), errors.speaking_of_settings(job.wording):
+        arguments = _arguments(job, device)
+        dataset = arguments.get("dataset")
+        results = job.call("experiment", **arguments)
+        _save(job, recorded, results, dataset)
 
-        _seed_everything(request.config.seed)
-        workspace = _make_workspace(request, device.result())
-        arguments = {"workspace": workspace, "seed": request.config.seed, "out": request.out}
-        for group in ("model", "fit"):
-            if group in groups:
-                arguments[group] = _call(request, wording, group)
-        if "model" in groups and settings["model"] not in _UNNAMED_MODELS and "model._target_" not in settings:
-            arguments["name"] = settings["model"]
-        dataset = None
-        if "data" in groups:
-            dataset = _load_data(request, wording, workspace)
-            unused.check_side_tables(dataset)
-
-        results = _call(request, wording, "experiment", dataset=dataset, **arguments)
-        lines = unused.notices
-        if results is not None:
-            results.report = results.report.reworded(wording.rewrite)
-            results.report.notices += unused.notices
-            results.save(request.out, settings)
-            record["headline"] = results.headline and results.headline._asdict()
-            lines = [*results.report.notices, *results.report.findings]
-
+    # The run is done by now, whatever becomes of its output.
+    lines = job.unused.notices if results is None else [*results.report.notices, *results.report.findings]
     print(*lines, f"Results are in {request.out}", sep="\n")
-    workspace.cache.trim(request.config.cache_gb * 1e9)
+    arguments["workspace"].cache.trim(request.config.cache_gb * 1e9)
     if dataset is not None and dataset.log.unreadable:
         heading = "These images were left out, and the rest were done:"
         raise ValueError("\n".join([heading, *sorted(dataset.log.unreadable)]))
-    if results is None or results.headline is None:
-        return None
-    return float(results.headline.value)
+    return None if recorded.headline is None else float(recorded.headline["value"])

@@ -16,6 +16,9 @@ GROUPS: dict[str, Mapping[str, type]] = {
     "fit": fit.CHOICES,
 }
 
+GROUP_OF_ARGUMENT = {"dataset": "data", "model": "model", "fit": "fit"}
+"""An experiment uses a group if its function has this argument."""
+
 
 class Setting(NamedTuple):
     """A field of one of the dataclasses, under the name that the command takes, such as `data.screen.size`."""

@@ -9,12 +9,10 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 
-from saliency_torch.cli.schemas import GROUPS, settings_of
+from saliency_torch.cli.schemas import GROUP_OF_ARGUMENT, GROUPS, settings_of
 
 _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")(?!\w)"""
 """Messages put the user's names and conditions in quotes. An apostrophe in a word is not one."""
-
-_GROUP_OF_ARGUMENT = {"dataset": "data", "model": "model", "fit": "fit"}
 
 _LITERALS = {None: "null", True: "true", False: "false", Ellipsis: "..."}
 
@@ -78,8 +76,8 @@ class Wording:
 
     def _key(self, argument: str) -> str:
         """The setting for an argument's name, or the common start of the settings that it holds."""
-        if argument in _GROUP_OF_ARGUMENT:
-            return _GROUP_OF_ARGUMENT[argument]
+        if argument in GROUP_OF_ARGUMENT:
+            return GROUP_OF_ARGUMENT[argument]
 
         # Advice may be about another choice of a group than this run's.
         for keys in (self._chosen, [setting.key for setting in self._all]):

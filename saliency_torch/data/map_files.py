@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from saliency_torch.data.finding import find_files
 from saliency_torch.data.matlab import read_matlab
-from saliency_torch.data.paths import IMAGE_SUFFIXES, find_files, relative_names, some_of, without_suffix
+from saliency_torch.data.paths import IMAGE_SUFFIXES, relative_names, some_of, without_suffix
 from saliency_torch.runtime.images import read_image
 from saliency_torch.storage import PathLike
 

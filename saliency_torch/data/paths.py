@@ -1,52 +1,17 @@
-"""Finding a user's files, and matching the names by which other files refer to images."""
+"""Finding a user's images, and matching the names by which other files refer to images."""
 
-import glob
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from saliency_torch.data.finding import find_files
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
-RUN_RECORD = "saliency-run.json"
-
-
-def _walk(folder: Path) -> list[Path]:
-    found, seen = [], set()
-    for place, folders, files in os.walk(folder, followlinks=True):
-        here = Path(place)
-        if here.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(here.resolve())
-        holds_results = RUN_RECORD in files
-        if holds_results and here != folder:
-            folders.clear()
-            continue
-        ours = ("maps", "overlays", "arrays") if holds_results else ()
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")) and name not in ours)
-        found += [here / name for name in files if not name.startswith((".", "~$", RUN_RECORD))]
-    return found
-
-
-def find_files(place: PathLike, suffixes: Collection[str], setting: str) -> list[Path]:
-    """The file, or the files with `suffixes` in the folder or glob, that `setting` names.
-
-    Folders are searched to any depth, passing over hidden files and this program's own results.
-    """
-    path = Path(str(place)).expanduser()
-    if path.is_file():
-        return [path]
-    found = _walk(path) if path.is_dir() else [Path(p) for p in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    files = sorted((p for p in found if p.suffix.lower() in suffixes and not p.is_dir()), key=Path.as_posix)
-    if not files:
-        problem = f"holds no {', '.join(suffixes)} file" if found or path.is_dir() else "does not exist"
-        raise ValueError(f"{path} {problem}. Check {setting}.")
-    return files
 
 
 def relative_names(files: Sequence[Path], place: PathLike) -> list[str]:

@@ -3,6 +3,7 @@
 import functools
 import html
 import re
+import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,8 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.levels import IDS
 from saliency_torch.report.page import Report
 from saliency_torch.report.spreadsheets import to_csv
-from saliency_torch.storage import PathLike, write_result
+from saliency_torch.runtime.output_folder import OutputFolder
+from saliency_torch.storage import PathLike
 
 SCORE_COLUMNS = ["model", "observer", "image", "metric", "value", "fixations", "trial"]
 
@@ -32,6 +34,13 @@ class Headline(NamedTuple):
 
 class _Saves(Protocol):
     def save(self, path: PathLike) -> None: ...
+
+
+def _as_bytes(model: _Saves) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.safetensors")
+        model.save(path)
+        return path.read_bytes()
 
 
 @dataclass(eq=False, repr=False)
@@ -80,12 +89,20 @@ class Results:
         return self.tables["tests"]
 
     def save(self, folder: PathLike, settings: Mapping[str, Any] | None = None) -> None:
-        """Write everything. A file that is already there and differs is kept as `NAME.old1`."""
-        for name, table in self.tables.items():
-            write_result(Path(folder, f"{name}.csv"), to_csv(table))
+        """Write the tables, the models and `report.html`.
+
+        An earlier result that differs is kept as `NAME.old1`. If any other file is in the way, nothing is written, and
+        a `FileExistsError` names it.
+
+        Args:
+            folder: it may hold other files.
+            settings: for the report to list.
+        """
+        contents = {f"{name}.csv": to_csv(table) for name, table in self.tables.items()}
         for name, model in self.models.items():
-            model.save(Path(folder, "models", f"{name}.safetensors"))
-        write_result(Path(folder, "report.html"), self.report.html(settings or {}).encode())
+            contents[f"models/{name}.safetensors"] = _as_bytes(model)
+        contents["report.html"] = self.report.html(settings or {}).encode()
+        OutputFolder(folder).write_all(contents)
 
 
 def points_of(rows: pd.DataFrame, device: torch.device, columns: tuple[str, str] = ("x", "y")) -> Tensor:

@@ -8,13 +8,14 @@ from pathlib import Path, PurePosixPath
 
 from saliency_torch.checks import require_choice
 from saliency_torch.data.dataset import Outline
+from saliency_torch.data.finding import find_files
 from saliency_torch.data.log import Log
 from saliency_torch.data.outlines import label_image, mask_folder
 from saliency_torch.data.outlines.drawing import IGNORED, NOT_OBJECTS, Coordinates
 from saliency_torch.data.outlines.matching import Matched, Source, match_images
 from saliency_torch.data.outlines.placement import Places, in_image_pixels
 from saliency_torch.data.outlines.signatures import DOCUMENT_SUFFIXES, naming, read_document
-from saliency_torch.data.paths import IMAGE_SUFFIXES, NameIndex, find_files, relative_names, some_of, without_suffix
+from saliency_torch.data.paths import IMAGE_SUFFIXES, NameIndex, relative_names, some_of, without_suffix
 from saliency_torch.data.tables import NotAHeader
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.storage import PathLike

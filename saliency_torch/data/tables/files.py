@@ -16,6 +16,7 @@ import pyarrow
 import python_calamine
 
 from saliency_torch.data.tables.headers import NotAHeader
+from saliency_torch.runtime.output_folder import protect_input
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".parquet", ".pq", ".feather")
 
@@ -205,6 +206,8 @@ def read_table(source: Path | pd.DataFrame, check: HeaderCheck) -> Table:
     Returns:
         Its rows, and what stood above them. A `ValueError` says what is wrong with "it", for the caller to name.
     """
+    if not isinstance(source, pd.DataFrame):
+        protect_input(source)
     try:
         table = _from_frame(source, check) if isinstance(source, pd.DataFrame) else _from_file(source, check)
     except (python_calamine.CalamineError, pyarrow.ArrowException, zipfile.BadZipFile, csv.Error) as error:

@@ -3,12 +3,12 @@
 import dataclasses
 
 from saliency_torch.data.levels import FIXATION_COLUMNS, TABLE_COLUMNS
-from saliency_torch.data.paths import RUN_RECORD
 from saliency_torch.data.screen import Screen
 from saliency_torch.data.trackers import plain
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import Recording
 from saliency_torch.data.trackers.sequence import row_number
+from saliency_torch.runtime.output_folder import RUN_RECORD
 
 
 def _finish(recording: Recording, source: Source, request: Request) -> Recording:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from saliency_torch.data.finding import find_files
 from saliency_torch.data.log import Log
-from saliency_torch.data.paths import find_files, relative_names, some_of
+from saliency_torch.data.paths import relative_names, some_of
 from saliency_torch.data.tables import TABLE_SUFFIXES
 from saliency_torch.data.trackers.format import FileFormat
 from saliency_torch.data.trackers.known import COMPANIONS, FILE_FORMATS
