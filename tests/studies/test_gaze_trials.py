@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import torch
 
-from saliency_torch.data import simulate
+from saliency_torch.data import Dataset, simulate
 from saliency_torch.report import charts, svg
+from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.observers import study_observers
 from saliency_torch.studies.observers.features import sum_saccades
 from saliency_torch.studies.observers.plans import plan_observer
@@ -80,6 +81,22 @@ def test_a_calibration_takes_all_showings_of_its_images(twice):
             saccades = training.iloc[rows]
             assert saccades.image.value_counts().tolist() == [2 * 12] * images
             assert set(saccades.observer_index == 0) == {model != "swapped_10"}
+
+
+def test_copies_of_a_picture_count_as_one_image(workspace):
+    rng = np.random.default_rng(0)
+    pictures = np.kron(rng.integers(256, size=(8, 6, 8, 3), dtype=np.uint8), np.ones((1, 10, 10, 1), np.uint8))
+    stimuli = [Stimulus(f"{image}.png", pictures[image % 8]) for image in range(16)]
+    observer, image, _ = np.indices((3, 16, 6)).reshape(3, -1)
+    x, y = rng.uniform(0, 60, (2, len(image)))
+    dataset = Dataset("copies", stimuli, pd.DataFrame({"observer": observer, "image": image, "x": x, "y": y}))
+
+    training = split_saccades(dataset, 0).training
+    [rows] = draw_calibrations(0, saccades_by_observer(dataset, training), 1, rng)["personal_1"]
+    first, second = training.image.iloc[rows].unique()
+    assert second == first + 8
+    report = STUDIES["personalize"](dataset, workspace).report
+    assert any("only 6 training images" in notice for notice in report.notices)
 
 
 def test_recognition_counts_an_image_once_with_all_its_showings():

@@ -40,7 +40,7 @@ class GazeFits:
 
 def usable_saccades(dataset: Dataset, seed: int) -> SaccadeSplit:
     """The training and test saccades of the observers who have enough to be fitted."""
-    split = split_saccades(dataset, seed)
+    split = split_saccades(dataset, seed, more_columns=["from_x", "from_y", "x", "y"])
     observers = split.observers_with(MIN_SACCADES)
     if len(observers) < 2:
         raise ValueError(

@@ -82,6 +82,7 @@ def _gain_figures(analysis: Analysis) -> list[Figure]:
     images_used = {model: min(images, all_images) for model, images in CALIBRATION_IMAGES.items()}
     images_used["personal_all"] = all_images
     curve = over_generic[list(images_used)].mean().rename(images_used)
+    curve = curve[~curve.index.duplicated(keep="last")]
     panel = charts.curves(
         {"mean": curve}, "Calibration images", _GAIN_LABEL, xscale="log", xticks=curve.index, xticklabels=curve.index
     )

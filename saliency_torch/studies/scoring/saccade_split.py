@@ -14,8 +14,7 @@ from saliency_torch.studies.scoring.held_out import unseen_layer
 _FOLDS = 4
 """One of this many folds of the images is kept for testing."""
 
-_COLUMNS = ["image", "observer_index", "trial_index", "from_x", "from_y", "x", "y", "length"]
-"""All that the models of the next fixation need of `Dataset.saccades`."""
+_COLUMNS = ["image", "observer_index", "trial_index", "length"]
 
 
 class SaccadeSplit(NamedTuple):
@@ -42,9 +41,12 @@ class SaccadeSplit(NamedTuple):
         )
 
 
-def split_saccades(dataset: Dataset, seed: int) -> SaccadeSplit:
-    """Keep a seeded quarter of the images for testing. A single picture is for training."""
-    saccades = dataset.saccades[_COLUMNS]
+def split_saccades(dataset: Dataset, seed: int, more_columns: Sequence[str] = ()) -> SaccadeSplit:
+    """Keep a seeded quarter of the images for testing. A single picture is for training.
+
+    The rows are copied, so they keep only their ids, their `length` and `more_columns`.
+    """
+    saccades = dataset.saccades[[*_COLUMNS, *more_columns]]
     if saccades.empty:
         raise ValueError(
             "This experiment models saccades, and the data has none: no fixation directly follows another in a "
