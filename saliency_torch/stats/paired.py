@@ -14,8 +14,6 @@ import numpy as np
 import pandas as pd
 import scipy.stats
 
-Row = dict[str, Any]
-
 _Key = TypeVar("_Key")
 
 _LEAST_PAIRS = 3
@@ -57,13 +55,10 @@ class TestResult:
     note: str = ""
     extra: Mapping[str, object] = field(default_factory=dict)
 
-    def row(self) -> Row:
+    def row(self) -> dict[str, Any]:
         """The test's cells by their columns, without the empty ones."""
         cells = {name: getattr(self, name) for name in COLUMNS} | dict(self.extra)
         return {name: value for name, value in cells.items() if value != "" and not pd.isna(value)}
-
-    def __or__(self, cells: Row) -> Row:
-        return self.row() | cells
 
 
 COLUMNS = tuple(column.name for column in dataclasses.fields(TestResult) if column.name != "extra")
@@ -182,9 +177,9 @@ def holm(tests: Mapping[_Key, TestResult]) -> dict[_Key, TestResult]:
     return {key: replace(test, p_corrected=p) for (key, test), p in zip(tests.items(), corrected, strict=True)}
 
 
-def tabulate(tests: Iterable[TestResult | Row]) -> pd.DataFrame:
+def tabulate(tests: Iterable[TestResult]) -> pd.DataFrame:
     """The content of `tests.csv`, with Holm's correction within each family."""
-    table = pd.DataFrame([test.row() if isinstance(test, TestResult) else test for test in tests])
+    table = pd.DataFrame([test.row() for test in tests])
     extra = [name for name in table if name not in COLUMNS]
     table = table.reindex(columns=[*COLUMNS, *extra]).astype({"p": float})
     for _, family in table.dropna(subset="p").groupby("family", dropna=False):

@@ -10,6 +10,6 @@ def write_report(evaluation: Evaluation) -> Report:
     report = write_evaluation(evaluation)
     report.findings.append(
         "Each score is from a readout trained on the other folds of images. The saved one, models/deep.safetensors, "
-        f"was trained on all {len(evaluation.dataset.stimuli)}; give that file as the deep model's weights."
+        f"was trained on all {len(evaluation.dataset.stimuli)}; use it with `model=DeepSaliency(weights=FILE)`."
     )
     return report
