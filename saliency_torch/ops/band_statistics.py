@@ -48,7 +48,8 @@ def _blocks(step: int, colours: Tensor, *responses: Tensor) -> list[tuple[Tensor
     """Colours `(B, 3, w, h)` with responses `(w, n, h)`, `step` frequencies across at a time."""
     if colours.shape[2] <= step:
         return [(colours, *responses)]
-    return list(zip(colours.split(step, 2), *(x.split(step) for x in responses), strict=True))
+    response_blocks = [response.split(step) for response in responses]
+    return list(zip(colours.split(step, 2), *response_blocks, strict=True))
 
 
 def _filtered_power(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
@@ -56,7 +57,8 @@ def _filtered_power(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
 
     `colours` holds the S, `(B, 3, w, h)`. `first` and `second` hold the R, `(w, m, h)` and `(w, n, h)`.
     """
-    real, imaginary = torch.view_as_real(colours).permute(4, 2, 0, 1, 3).contiguous().unsqueeze(4)
+    parts = torch.view_as_real(colours).permute(4, 2, 0, 1, 3)  # (2, w, B, 3, h)
+    real, imaginary = parts.contiguous().unsqueeze(4)
     power = torch.addcmul(real * real.transpose(2, 3), imaginary, imaginary.transpose(2, 3))
     products = first.unsqueeze(2) * second.unsqueeze(1)
     return matmul(power.flatten(1, 3), products.flatten(1, 2).mT)
@@ -64,8 +66,10 @@ def _filtered_power(colours: Tensor, first: Tensor, second: Tensor) -> Tensor:
 
 def _cross_covariance(colours: Tensor, own: Tensor, others: Tensor) -> Tensor:
     """That of one scale's bands with those of several scales, `(B, n, scales × n)`."""
-    count, orientations = len(colours), own.shape[1]
-    step = piece_length(colours, 4 * colours.shape[3] * (30 * count + 2 * orientations * others.shape[1]))
+    count = len(colours)
+    orientations = own.shape[1]
+    values_per_frequency = 30 * count + 2 * orientations * others.shape[1]
+    step = piece_length(colours, 4 * colours.shape[3] * values_per_frequency)
     first_block, *blocks = _blocks(step, colours, own, others)
     columns = _filtered_power(*first_block)
     # By Parseval's theorem. Each frequency across but the first stands for itself and its mirror image.
@@ -88,13 +92,15 @@ def band_covariance(spectra: Tensor, *, size: Size, scales: int, orientations: i
     covariance = _cross_covariance(colours, responses, responses)
     for scale in range(1, scales):
         # Each scale goes before the finer ones, with which it shares only the frequencies of its own grid.
-        grid, own = level_size(size, scale), _responses(spectra, size, scales, orientations, scale)
+        grid = level_size(size, scale)
+        own = _responses(spectra, size, scales, orientations, scale)
         colours = crop(colours, grid)
         finer = crop(responses.transpose(0, 1), grid).transpose(0, 1)
         responses = torch.cat([own, finer], 1)
         rows = _cross_covariance(colours, own, responses)
         with_finer = rows[:, :, 3 * orientations :]
-        covariance = torch.cat([rows, torch.cat([with_finer.mT, covariance], 2)], 1)
+        finer_rows = torch.cat([with_finer.mT, covariance], 2)
+        covariance = torch.cat([rows, finer_rows], 1)
     return covariance
 
 
@@ -108,8 +114,10 @@ def _mix_one_scale(colours: Tensor, responses: Tensor, weights: Tensor) -> Tenso
 
 def _mixed_blocks(spectra: Tensor, weights: Tensor, size: Size, scales: int, step: int) -> Iterator[Tensor]:
     """The mixtures' spectra `(B, w, K, h)` on their finest scale's grid, `step` frequencies across at a time."""
-    whole, by_scale = torch.view_as_complex(spectra), []
-    for scale, matrix in zip(range(scales - 1, -1, -1), weights.unbind(2), strict=False):
+    whole = torch.view_as_complex(spectra)
+    coarse_to_fine = reversed(range(scales))
+    by_scale = []
+    for scale, matrix in zip(coarse_to_fine, weights.unbind(2), strict=False):
         colours = crop(whole, level_size(size, scale))
         responses = _responses(spectra, size, scales, weights.shape[4], scale)
         by_scale.append([(*block, matrix) for block in _blocks(step, colours, responses)])
@@ -124,7 +132,9 @@ def _mixed_blocks(spectra: Tensor, weights: Tensor, size: Size, scales: int, ste
 
 
 def _mixing_example(draw: Draw) -> Call:
-    return call(draw(1, 3, 9, 13, 2) - 0.5, draw(1, 3, 2, 3, 6) - 0.5, size=(13, 16), scales=2, grid=(13, 16))
+    spectra = draw(1, 3, 9, 13, 2) - 0.5
+    weights = draw(1, 3, 2, 3, 6) - 0.5
+    return call(spectra, weights, size=(13, 16), scales=2, grid=(13, 16))
 
 
 @op(
@@ -134,11 +144,16 @@ def _mixing_example(draw: Draw) -> Call:
 )
 def _paired_mixtures(spectra: Tensor, weights: Tensor, *, size: Size, scales: int, grid: Size) -> Tensor:
     """The whole spectra `(B, ⌈K / 2⌉, *grid, 2)` of each even mixture plus i times the next."""
-    weights = F.pad(weights, (0, 0, 0, 0, 0, 0, 0, weights.shape[1] % 2))
+    unpaired = weights.shape[1] % 2
+    weights = F.pad(weights, (0, 0, 0, 0, 0, 0, 0, unpaired))
     (mixed,) = _mixed_blocks(spectra, weights, size, scales, spectra.shape[2])
     height, width = grid
-    padded = add_into(mixed.new_zeros(*weights.shape[:2], width // 2 + 1, height), mixed.transpose(1, 2))
-    mirrored = padded[:, :, 1 : (width + 1) // 2].flip(2, 3).roll(1, 3).conj()
+    padded = mixed.new_zeros(*weights.shape[:2], width // 2 + 1, height)
+    padded = add_into(padded, mixed.transpose(1, 2))
+
+    # A real plane's spectrum at a negative frequency is the conjugate of that at the positive one.
+    with_mirror_image = padded[:, :, 1 : (width + 1) // 2]
+    mirrored = with_mirror_image.flip(2, 3).roll(1, 3).conj()
     whole = torch.cat([padded, mirrored], 2).mT
     return torch.view_as_real(whole[:, 0::2] + 1j * whole[:, 1::2])
 
@@ -167,8 +182,10 @@ def _band_energy_in_blocks(spectra: Tensor, weights: Tensor, *, size: Size, scal
     height, width = level_size(size, scales - mixed_scales)
     across = width // 2 + 1
     step = piece_length(spectra, 72 * count * orientations * height)
+    bytes_per_mixture = 8 * count * across * grid[0]
+    group_length = max(1, _GROUP_BYTES // bytes_per_mixture)
     total = None
-    for group in weights.split(max(1, _GROUP_BYTES // (8 * count * across * grid[0])), 1):
+    for group in weights.split(group_length, 1):
         energy = sum_of_squares(_mixed_blocks(spectra, group, size, scales, step), grid)
         total = energy if total is None else total + energy
     assert total is not None

@@ -23,26 +23,45 @@ def box_area(down: np.ndarray, across: np.ndarray) -> np.ndarray:
     return (2 * down + 1) * (2 * across + 1)
 
 
+def _corner_offsets(down: np.ndarray, across: np.ndarray, stride: int) -> np.ndarray:
+    """From a centre to the top left, top right, bottom left and bottom right of boxes, `(S, 4)`."""
+    top = -down * stride
+    bottom = (down + 1) * stride
+    left = -across
+    right = across + 1
+    return np.stack([top + left, top + right, bottom + left, bottom + right], 1)
+
+
 @constant
 def corners(columns: int, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each shape reads the integral image, from its centre, and the weights of a − b and a + b: all `(S, 8)`.
 
     Here a is the box's histogram, and b that of the ring between the box and the surround's edge.
     """
-    down, across = np.array(shapes).reshape(-1, 2, 2).transpose(2, 0, 1)[..., None]
-    rows, cells = np.concatenate([-down, -down, down + 1, down + 1], 2), np.concatenate([-across, across + 1] * 2, 2)
-    inner, outer = box_area(down, across).transpose(1, 0, 2)
-    signs = np.array([1, -1, -1, 1])
-    a, b = np.r_[signs, 0 * signs] / inner, np.r_[-signs, signs] / (outer - inner)
-    return (rows * (columns + 1) + cells).reshape(-1, 8), a - b, a + b
+    down, across, outer_down, outer_across = np.array(shapes).T
+    stride = columns + 1
+    inner_corners = _corner_offsets(down, across, stride)
+    outer_corners = _corner_offsets(outer_down, outer_across, stride)
+    offsets = np.concatenate([inner_corners, outer_corners], 1)
+
+    inner_sum = np.array([1, -1, -1, 1, 0, 0, 0, 0])
+    outer_sum = np.array([0, 0, 0, 0, 1, -1, -1, 1])
+    inner_area = box_area(down, across)[:, None]
+    outer_area = box_area(outer_down, outer_across)[:, None]
+    box = inner_sum / inner_area
+    ring = (outer_sum - inner_sum) / (outer_area - inner_area)
+    return offsets, box - ring, box + ring
 
 
 @constant
 def _candidates(grid: Size, shapes: tuple[Radii, ...]) -> tuple[np.ndarray, ...]:
     """The shape, row and column of every box whose surround is on the grid."""
+    rows, columns = grid
     y, x = np.indices(grid)
-    down, across = np.array(shapes).T[2:, :, None, None]
-    return np.nonzero((down <= y) & (y < grid[0] - down) & (across <= x) & (x < grid[1] - across))
+    _, _, down, across = np.array(shapes).T[:, :, None, None]
+    fits_down = (down <= y) & (y < rows - down)
+    fits_across = (across <= x) & (x < columns - across)
+    return np.nonzero(fits_down & fits_across)
 
 
 def _distances(
@@ -52,30 +71,44 @@ def _distances(
     stride = size_of(integral)[0]
     offsets, for_difference, for_total = corners(integral, stride - 1, shapes)
     table = integral.flatten(1, 2)
-    index = F.embedding(shape, offsets).add_((y * stride + x)[..., None]).clamp_(0, table.shape[1] - 1)
-    difference, total = (row_sums(table, index, F.embedding(shape, w)) for w in (for_difference, for_total))
-    return chi_squared(difference, total.add_(mean[:, None], alpha=2))
+    centre = y * stride + x
+    index = F.embedding(shape, offsets).add_(centre[..., None])
+    index.clamp_(0, table.shape[1] - 1)
+
+    difference = row_sums(table, index, F.embedding(shape, for_difference))
+    total = row_sums(table, index, F.embedding(shape, for_total))
+    total.add_(mean[:, None], alpha=2)  # The integral image lacks the mean, in both histograms.
+    return chi_squared(difference, total)
 
 
 def _search(integral: Tensor, mean: Tensor, *, shapes: tuple[Radii, ...]) -> tuple[Tensor, Tensor]:
+    """Each centre's largest χ², and the shape that has it."""
     count, bins = mean.shape
-    rows, columns = (n - 1 for n in size_of(integral[..., 0]))
-    shape, y, x = _candidates(integral, (rows, columns), shapes)
-    pieces = zip(*(v.split(piece_length(integral, 16 * count * bins)) for v in (shape, y, x)), strict=True)
-    every = integral.new_zeros(count, len(shapes), rows, columns)
-    every[:, shape, y, x] = join((_distances(integral, mean, shapes, *piece) for piece in pieces), len(shape), 1)
-    score, best = every.max(1, keepdim=True)
+    padded_rows, padded_columns = size_of(integral[..., 0])
+    grid = (padded_rows - 1, padded_columns - 1)
+    shape, y, x = _candidates(integral, grid, shapes)
+
+    step = piece_length(integral, 16 * count * bins)
+    pieces = zip(shape.split(step), y.split(step), x.split(step), strict=True)
+    distances = (_distances(integral, mean, shapes, *piece) for piece in pieces)
+    by_shape = integral.new_zeros(count, len(shapes), *grid)
+    by_shape[:, shape, y, x] = join(distances, len(shape), dim=1)
+    score, best = by_shape.max(1, keepdim=True)
     return score, best
 
 
 def _integrate(histograms: Tensor) -> tuple[Tensor, Tensor]:
     """The integral image of the departures from the mean, which stays accurate in float32, and that mean."""
     mean = histograms.detach().mean((1, 2))
-    return F.pad(histograms - mean[:, None, None], (0, 0, 1, 0, 1, 0)).cumsum(1).cumsum(2), mean
+    departures = histograms - mean[:, None, None]
+    padded = F.pad(departures, (0, 0, 1, 0, 1, 0))  # A first row and column of zeros.
+    return padded.cumsum(1).cumsum(2), mean
 
 
 def _example(draw: Draw) -> Call:
-    return call(*_integrate(draw(2, 7, 9, 64)), shapes=((0, 1, 1, 2), (1, 1, 2, 2)))
+    histograms = draw(2, 7, 9, 64)
+    shapes = ((0, 1, 1, 2), (1, 1, 2, 2))
+    return call(*_integrate(histograms), shapes=shapes)
 
 
 @op(kernel="boxes", example=_example, suits=lambda integral, mean, shapes: mean.shape[1] <= 512)
@@ -84,7 +117,9 @@ def _best_boxes(integral: Tensor, mean: Tensor, *, shapes: tuple[Radii, ...]) ->
     score, best = _search(integral.detach(), mean.detach(), shapes=shapes)
     rows, columns = size_of(score)
     cell = torch.arange(rows * columns, device=best.device)
-    distances = _distances(integral, mean.detach(), shapes, best.flatten(1), cell // columns, cell % columns)
+    y = cell // columns
+    x = cell % columns
+    distances = _distances(integral, mean.detach(), shapes, best.flatten(1), y, x)
     return distances.view_as(score) * (score > 0), best
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from saliency_torch.checks import require
 from saliency_torch.ops.constants import constant
 from saliency_torch.ops.kernels import call, op
 from saliency_torch.ops.pieces import join, piece_length
@@ -21,12 +22,17 @@ Matrix = tuple[tuple[float, ...], ...]
 
 _D65 = (0.95047, 1.0, 1.08883)
 _XYZ = ((0.412453, 0.357580, 0.180423), (0.212671, 0.715160, 0.072169), (0.019334, 0.119193, 0.950227))
-# sRGB's divisor of 1.055 is folded in, which saves a pass.
-XYZ_OVER_WHITE = tuple(tuple(v / white / 1.055**2.4 for v in row) for row, white in zip(_XYZ, _D65, strict=True))
+XYZ_OVER_WHITE = tuple(map(tuple, (np.array(_XYZ) / np.array(_D65)[:, None] / 1.055**2.4).tolist()))
+"""From linear RGB to X, Y and Z over those of white. sRGB's divisor of 1.055 is folded in, which saves a pass."""
+
 LAB = ((0.0, 116.0, 0.0), (500.0, -500.0, 0.0), (0.0, 200.0, -200.0))
+"""From the cube roots of X, Y and Z to L, a and b."""
+
 _LUMA = ((0.299, 0.587, 0.114),)
 
-SRGB_KNEE, LAB_KNEE = 0.04045, 0.008856
+SRGB_KNEE = 0.04045
+LAB_KNEE = 0.008856
+"""Where each curve turns from a line into a power."""
 
 
 @constant
@@ -84,15 +90,31 @@ def _raise_by_logarithm_(x: Tensor, *, exponent: float) -> Tensor:
 def lab_roots(images: Tensor) -> Tensor:
     """The cube roots of X, Y and Z, less those of black, for sRGB `(B, 3, ...)`. Lab is linear in them."""
     # Both curves are a line up to a knee and a power beyond, so each is a sum of two clamped parts.
-    linear = _raise_(images.clamp(min=SRGB_KNEE).add_(0.055), exponent=2.4).sub_((SRGB_KNEE + 0.055) ** 2.4)
-    xyz = mix_channels(linear.add_(images.clamp(max=SRGB_KNEE), alpha=1.055**2.4 / 12.92), XYZ_OVER_WHITE)
-    root = _raise_(xyz.clamp(min=LAB_KNEE), exponent=1 / 3).sub_(LAB_KNEE ** (1 / 3))
-    return root.add_(xyz.clamp(max=LAB_KNEE), alpha=7.787)
+    bright = images.clamp(min=SRGB_KNEE).add_(0.055)
+    linear = _raise_(bright, exponent=2.4).sub_((SRGB_KNEE + 0.055) ** 2.4)
+    linear.add_(images.clamp(max=SRGB_KNEE), alpha=1.055**2.4 / 12.92)
+    xyz = mix_channels(linear, XYZ_OVER_WHITE)
+
+    roots = _raise_(xyz.clamp(min=LAB_KNEE), exponent=1 / 3).sub_(LAB_KNEE ** (1 / 3))
+    return roots.add_(xyz.clamp(max=LAB_KNEE), alpha=7.787)
 
 
 def rgb_to_lab(images: Tensor) -> Tensor:
-    """sRGB in 0–1 to CIE Lab under D65, for `(B, 3, ...)`."""
-    return mix_channels(lab_roots(at_least_float32(images)), LAB).to(images.dtype)
+    """Convert sRGB to CIE Lab under D65, in which distances follow perceived differences of colour.
+
+    Args:
+        images: floats in 0–1, `(B, 3, ...)`.
+
+    Returns:
+        L from 0 to 100, a and b, in the same shape.
+
+    Example:
+        >>> rgb_to_lab(torch.tensor([[1.0, 0.0, 0.0]])).round()
+        tensor([[53., 80., 67.]])
+    """
+    require(images.is_floating_point(), "float images in 0–1", images.dtype)
+    roots = lab_roots(at_least_float32(images))
+    return mix_channels(roots, LAB).to(images.dtype)
 
 
 @op(
@@ -102,10 +124,13 @@ def rgb_to_lab(images: Tensor) -> Tensor:
 )
 def _soft_histograms(images: Tensor, *, cell_px: int, bins: int) -> Tensor:
     pixels = images.clamp(0, 1).mul_(bins - 1)
-    cells = pixels.unflatten(3, (-1, cell_px)).unflatten(2, (-1, cell_px)).permute(1, 0, 2, 4, 3, 5)
+    cells = pixels.unflatten(3, (-1, cell_px)).unflatten(2, (-1, cell_px))
+    cells = cells.permute(1, 0, 2, 4, 3, 5)  # (3, B, rows, columns, cell_px, cell_px)
     levels = torch.arange(bins, device=images.device, dtype=images.dtype).view(-1, 1, 1)
+    distances = (cells.reshape(3, 1, -1, cell_px**2) - levels).abs_()
+
     # Each share is 1 − distance. They are kept negative, to save a pass, and the sign is mended below.
-    red, green, blue = (cells.reshape(3, 1, -1, cell_px**2) - levels).abs_().clamp_(max=1).sub_(1)
+    red, green, blue = distances.clamp_(max=1).sub_(1)
     red_green = (red[:, None] * green).flatten(0, 1)
     counts = matmul(red_green.transpose(0, 1), blue.permute(1, 2, 0))
     return counts.reshape(*cells.shape[1:4], -1) / -(cell_px**2)
@@ -117,7 +142,8 @@ def _histograms_in_cache(images: Tensor, *, cell_px: int, bins: int) -> Tensor:
     count, _, height, width = images.shape
     rows = piece_length(images, 16 * count * cell_px * width * bins * (bins + 3))
     strips = images.split(rows * cell_px, 2)
-    return join((_soft_histograms.definition(x, cell_px=cell_px, bins=bins) for x in strips), height // cell_px, 1)
+    histograms = (_soft_histograms.definition(strip, cell_px=cell_px, bins=bins) for strip in strips)
+    return join(histograms, height // cell_px, dim=1)
 
 
 def cell_histograms(images: Tensor, grid: Size, cell_px: int, bins: int) -> Tensor:

@@ -13,11 +13,14 @@ from saliency_torch.ops.precision import matmul
 def convolve_by_product(x: Tensor, weight: Tensor, stride: tuple[int, ...], padding: tuple[int, ...]) -> Tensor:
     """`F.conv2d` of `(B, C, H, W)` with `(O, C, h, w)`, as one matrix product with the image's windows."""
     if any(padding):
-        x = F.pad(x, (padding[1], padding[1], padding[0], padding[0]))
-    windows = x.unfold(2, weight.shape[2], stride[0]).unfold(3, weight.shape[3], stride[1])
+        down, across = padding
+        x = F.pad(x, (across, across, down, down))
+    _, _, height, width = weight.shape
+    windows = x.unfold(2, height, stride[0]).unfold(3, width, stride[1])
     size = windows.shape[2:4]
     columns = windows.permute(0, 1, 4, 5, 2, 3).reshape(len(x), -1, size.numel())
-    return matmul(weight.flatten(1).expand(len(x), -1, -1), columns).unflatten(2, size)
+    filters = weight.flatten(1).expand(len(x), -1, -1)
+    return matmul(filters, columns).unflatten(2, size)
 
 
 class Float32Conv2d(nn.Conv2d):

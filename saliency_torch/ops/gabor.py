@@ -12,18 +12,33 @@ from saliency_torch.ops.spectra import fast_size
 
 RADIUS = 13
 
+_ANGLES_DEG = (0, 45, 90, 135)
+_RADIANS_PER_PX = 2
+_SIGMA_ALONG_PX = 2
+_SIGMA_ACROSS_PX = 4
+"""The wave's frequency, and the envelope's width along the wave and across it."""
+
+
+def _filters(phase: float) -> np.ndarray:
+    """One filter for each orientation, with a mean of 0 and a norm of 1."""
+    offsets = np.arange(-RADIUS, RADIUS + 1)
+    y, x = np.meshgrid(offsets, offsets, indexing="ij")
+    angle = np.radians(_ANGLES_DEG)[:, None, None]
+    along = y * np.cos(angle) - x * np.sin(angle)
+    across = y * np.sin(angle) + x * np.cos(angle)
+
+    wave = np.cos(_RADIANS_PER_PX * along + phase)
+    squared_sigmas = (along / _SIGMA_ALONG_PX) ** 2 + (across / _SIGMA_ACROSS_PX) ** 2
+    filters = wave * np.exp(-squared_sigmas / 2)
+    filters -= filters.mean((1, 2), keepdims=True)
+    return filters / np.linalg.norm(filters, axis=(1, 2), keepdims=True)
+
 
 @constant
 def _spectra(size: Size) -> np.ndarray:
     """Each orientation's even filter plus i times its odd one, so that one complex transform gives both responses."""
-    y, x = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1]
-    angle = np.radians([0, 45, 90, 135])[:, None, None]
-    phase = np.array([0, np.pi / 2])[:, None, None, None]
-    along, across = y * np.cos(angle) - x * np.sin(angle), y * np.sin(angle) + x * np.cos(angle)
-    kernels = np.cos(2 * along + phase) * np.exp(-(along**2) / 8 - across**2 / 32)
-    kernels -= kernels.mean((2, 3), keepdims=True)
-    kernels /= np.linalg.norm(kernels, axis=(2, 3), keepdims=True)
-    even, odd = kernels
+    even = _filters(phase=0)
+    odd = _filters(phase=np.pi / 2)
     return np.fft.fft2(even + 1j * odd, size, norm="forward")
 
 
@@ -34,8 +49,10 @@ def _padded_last_plane(planes: Tensor, *, size: Size) -> Tensor:
     The filters ignore a constant. Taking one off keeps the FFT's rounding out of flat images.
     """
     plane = planes[:, -1:]
-    below, right = size[0] - plane.shape[2] - RADIUS, size[1] - plane.shape[3] - RADIUS
-    padded = F.pad(plane - plane[..., :1, :1].detach(), (RADIUS, right, RADIUS, below), mode="replicate")
+    below = size[0] - plane.shape[2] - RADIUS
+    right = size[1] - plane.shape[3] - RADIUS
+    first_pixel = plane[..., :1, :1].detach()
+    padded = F.pad(plane - first_pixel, (RADIUS, right, RADIUS, below), mode="replicate")
     return F.pad(padded[..., None], (0, 1))
 
 
@@ -46,5 +63,6 @@ def gabor_responses(planes: Tensor) -> Tensor:
     """
     height, width = size_of(planes)
     size = fast_size((height + 2 * RADIUS, width + 2 * RADIUS))
-    spectrum = torch.fft.fft2(torch.view_as_complex(_padded_last_plane(planes, size=size)))
-    return torch.view_as_real(torch.fft.ifft2(spectrum * _spectra(planes, size), norm="forward"))
+    padded = torch.view_as_complex(_padded_last_plane(planes, size=size))
+    filtered = torch.fft.fft2(padded) * _spectra(planes, size)
+    return torch.view_as_real(torch.fft.ifft2(filtered, norm="forward"))

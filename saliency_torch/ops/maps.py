@@ -13,6 +13,9 @@ from saliency_torch.ops.precision import at_least_float32, matmul
 from saliency_torch.ops.resample import Size, Steps, fading, resample, size_of
 from saliency_torch.ops.taps import band, round_half_up
 
+_LEAST_EXPONENT = -32
+"""A Gaussian's tails are cut here, before products of them become denormal, which is slow on many CPUs."""
+
 
 def value_range(x: Tensor) -> Tensor:
     """The maximum less the minimum of each `(H, W)` plane, as `(..., 1, 1)`."""
@@ -56,17 +59,27 @@ def resample_to_unit_range(x: Tensor, rows: Steps, columns: Steps, flat_below: f
 
 
 def unit_range(x: Tensor, flat_below: float = 1e-6) -> Tensor:
-    """Scale each `(H, W)` plane to 0–1. One whose range is only rounding noise becomes zero.
+    """Scale each plane to 0–1, as a layer does with its map.
 
-    >>> unit_range(torch.tensor([[2.0, 3.0, 6.0]]))
-    tensor([[0.0000, 0.2500, 1.0000]])
+    Args:
+        x: `(..., H, W)`.
+        flat_below: a plane with no more range than this holds only rounding noise, and becomes zero.
+
+    Returns:
+        The shape of `x`.
+
+    Example:
+        >>> unit_range(torch.tensor([[2.0, 3.0, 6.0]]))
+        tensor([[0.0000, 0.2500, 1.0000]])
     """
     return resample_to_unit_range(x, (), (), flat_below)
 
 
 @constant
 def _fade(size: Size, width: int) -> np.ndarray:
-    down, across = (band(n, fading(size, width), False)[1] for n in size)
+    steps = fading(size, width)
+    _, down = band(size[0], steps, transposed=False)
+    _, across = band(size[1], steps, transposed=False)
     return np.outer(down, across)
 
 
@@ -99,8 +112,8 @@ def gaussian_profiles(centres: Tensor, sigma_px: Tensor | float, size: Size) -> 
 
     def profile(axis: int, n: int) -> Tensor:
         z = (pixel_centres(n, centres) - centres[..., axis, None]) / sigma[..., axis, None]
-        # Tails are cut before products of them become denormal, which is slow on many CPUs.
-        return F.threshold(z.square().mul_(-0.5).clamp_(min=-33).exp(), math.exp(-32), 0)
+        exponent = z.square().mul_(-0.5).clamp_(min=_LEAST_EXPONENT - 1)
+        return F.threshold(exponent.exp(), math.exp(_LEAST_EXPONENT), 0)
 
     return profile(1, size[0]), profile(0, size[1])
 

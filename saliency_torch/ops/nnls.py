@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from saliency_torch.ops.pieces import piece_length
-from saliency_torch.ops.precision import at_least_float32, matmul, no_autocast
+from saliency_torch.ops.precision import matmul, no_autocast
 
 _RIDGE = 1e-13
 """Keeps a solve on collinear columns finite. It damps steps, and does not move the optimum."""
@@ -21,13 +21,23 @@ _SMALL_PIVOT = 1e-5
 """A Gram matrix with a smaller squared Cholesky pivot may have such an eigenvalue."""
 
 _FIRST_STEPS = 40
+"""Steps of projected gradient, which give pivoting its first guess."""
+
 _PIVOTING_ROUNDS = 12
+"""After these, a problem that is still cycling goes to the active-set descent."""
+
 _SHARPENINGS = 4
+"""Iterations towards the projector on a null space; see `_pseudo_inverse`."""
 
 
 def _times(matrix: Tensor, x: Tensor) -> Tensor:
     """The products `(B, N)` of symmetric matrices `(B, N, N)` and vectors `(B, N)`."""
     return (x[:, None] @ matrix)[:, 0]
+
+
+def _where_true(flags: Tensor) -> Tensor:
+    """The positions of the true ones among `(B,)` flags. This waits for the GPU."""
+    return flags.nonzero()[:, 0]
 
 
 def _on_support(gram: Tensor, support: Tensor, ridge: float) -> Tensor:
@@ -41,7 +51,8 @@ def _on_support(gram: Tensor, support: Tensor, ridge: float) -> Tensor:
 def _newton_step(gram: Tensor, target: Tensor, x: Tensor, support: Tensor) -> Tensor:
     """The step from `x` to the minimum over the coordinates in `support`, whatever their signs."""
     downhill = (target - _times(gram, x)) * support
-    return torch.linalg.solve_ex(_on_support(gram, support, _RIDGE).mT, downhill).result
+    matrix = _on_support(gram, support, _RIDGE)
+    return torch.linalg.solve_ex(matrix.mT, downhill).result
 
 
 def _descend(gram: Tensor, target: Tensor, x: Tensor, steps: int) -> Tensor:
@@ -54,8 +65,10 @@ def _descend(gram: Tensor, target: Tensor, x: Tensor, steps: int) -> Tensor:
     ahead = x
     for step in range(steps):
         previous = x
-        x = ahead.addcmul(rate, target - _times(gram, ahead)).relu_()
-        ahead = previous.lerp(x, 1 + step / (step + 3))
+        downhill = target - _times(gram, ahead)
+        x = ahead.addcmul(rate, downhill).relu_()
+        momentum = step / (step + 3)
+        ahead = previous.lerp(x, 1 + momentum)
     return x
 
 
@@ -82,12 +95,16 @@ def _pivot(gram: Tensor, target: Tensor, x: Tensor, rounds: int) -> Tensor:
         downhill = target - _times(gram, x)
         noise = _RIDGE * target.abs().amax(-1, keepdim=True)
         wanted = torch.where(support, x > 0, downhill > noise)
-        changed = (wanted != support).any(-1).nonzero()[:, 0]
+        changed = _where_true((wanted != support).any(-1))
         if not len(changed):
             break
         support = wanted
         if len(changed) < len(rows):
-            rows, gram, target, x, support = (part[changed] for part in (rows, gram, target, x, support))
+            rows = rows[changed]
+            gram = gram[changed]
+            target = target[changed]
+            x = x[changed]
+            support = support[changed]
     return result.relu_()
 
 
@@ -100,9 +117,13 @@ def _solve_face(gram: Tensor, target: Tensor, x: Tensor) -> Tensor:
         step = _newton_step(gram, target, point, point > 0)
         room = torch.where(step < 0, point / -step, torch.inf)
         length = room.amin(-1, keepdim=True).clamp(max=1)
-        x[rows] = (point + length * step).relu() * (room > length)
-        blocked = (length[:, 0] < 1).nonzero()[:, 0]
-        rows, gram, target = rows[blocked], gram[blocked], target[blocked]
+        stays_positive = room > length
+        x[rows] = (point + length * step).relu() * stays_positive
+
+        blocked = _where_true(length[:, 0] < 1)
+        rows = rows[blocked]
+        gram = gram[blocked]
+        target = target[blocked]
     return x
 
 
@@ -112,11 +133,14 @@ def _solve(gram: Tensor, target: Tensor, tolerance: float, max_rounds: int) -> T
     x = _pivot(gram, target, x, _PIVOTING_ROUNDS)
     rows = torch.arange(len(x), device=x.device)
     for _ in range(max_rounds):
-        unsolved = (~_is_optimal(gram, target, x[rows], tolerance)).nonzero()[:, 0]
+        unsolved = _where_true(~_is_optimal(gram, target, x[rows], tolerance))
         if not len(unsolved):
             return x
-        rows, gram, target = rows[unsolved], gram[unsolved], target[unsolved]
-        x[rows] = _solve_face(gram, target, _descend(gram, target, x[rows], 1))
+        rows = rows[unsolved]
+        gram = gram[unsolved]
+        target = target[unsolved]
+        start = _descend(gram, target, x[rows], steps=1)
+        x[rows] = _solve_face(gram, target, start)
     raise RuntimeError(f"nnls: {len(rows)} problems missed the tolerance {tolerance} in {max_rounds} rounds")
 
 
@@ -126,11 +150,13 @@ def _pseudo_inverse(gram: Tensor, support: Tensor) -> Tensor:
     With N the projector on the null space, it is (G + N)⁻¹ − N. The eigenvalues of ε (G + εI)⁻¹ are
     near 1 on that space and near 0 off it, and 3N² − 2N³ takes them the rest of the way.
     """
-    null = _NULL_BELOW * torch.linalg.inv_ex(_on_support(gram, support, _NULL_BELOW)).inverse
+    damped = _on_support(gram, support, _NULL_BELOW)
+    null = _NULL_BELOW * torch.linalg.inv_ex(damped).inverse
     for _ in range(_SHARPENINGS):
         square = null @ null
         null = torch.baddbmm(square, square, null, beta=3, alpha=-2)
-    return torch.linalg.inv_ex(_on_support(gram, support, 0) + null).inverse - null
+    invertible = _on_support(gram, support, 0) + null
+    return torch.linalg.inv_ex(invertible).inverse - null
 
 
 def _shortest_step(gram: Tensor, support: Tensor, downhill: Tensor) -> Tensor:
@@ -138,7 +164,7 @@ def _shortest_step(gram: Tensor, support: Tensor, downhill: Tensor) -> Tensor:
     matrix = _on_support(gram, support, 0)
     factor, failed = torch.linalg.cholesky_ex(matrix)
     smallest_pivot = factor.diagonal(dim1=1, dim2=2).amin(-1).square()
-    singular = ((failed != 0) | (smallest_pivot < _SMALL_PIVOT)).nonzero()[:, 0]
+    singular = _where_true((failed != 0) | (smallest_pivot < _SMALL_PIVOT))
     matrix[singular] = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
     downhill = downhill * support
     step = torch.linalg.solve_ex(matrix.mT, downhill).result
@@ -152,13 +178,15 @@ class _Solution:
     """The solutions `x` `(B, N)` for Gram matrices `(B, N, N)` and targets `(B, N)`, with no gradient yet."""
 
     def __init__(self, gram: Tensor, target: Tensor, tolerance: float, max_rounds: int) -> None:
-        gram, target = gram.detach(), target.detach()
+        gram = gram.detach()
+        target = target.detach()
         if not (gram.sum() + target.sum()).isfinite():
             raise ValueError("expected finite values, got NaN or infinity")
         diagonal = gram.diagonal(dim1=1, dim2=2)
         self._scale = torch.where(diagonal > 0, diagonal.rsqrt(), 0)
         self._unit_gram = (gram * self._scale[:, :, None]).mul_(self._scale[:, None])
-        self.x = self._scale * _solve(self._unit_gram, target * self._scale, tolerance, max_rounds)
+        for_unit_columns = _solve(self._unit_gram, target * self._scale, tolerance, max_rounds)
+        self.x = self._scale * for_unit_columns
 
     def with_gradient(self, downhill: Tensor) -> Tensor:
         """`x`, differentiable in whatever `downhill`, which is t − Gx, depends on.
@@ -167,7 +195,8 @@ class _Solution:
         """
         if not downhill.requires_grad:
             return self.x
-        step = self._scale * _shortest_step(self._unit_gram, self.x > 0, downhill * self._scale)
+        support = self.x > 0
+        step = self._scale * _shortest_step(self._unit_gram, support, downhill * self._scale)
         return self.x + (step - step.detach())
 
 
@@ -202,16 +231,19 @@ class _Downhill(torch.autograd.Function):
         b_gradient = times_a(gradient)
         if not ctx.needs_input_grad[0]:
             return None, b_gradient.to(b.dtype), None
-        precision = at_least_float32(A[:0]).dtype
-        left = torch.cat([b - times_a(x), -b_gradient], 1).to(precision)
+        precision = torch.promote_types(A.dtype, torch.float32)
+        residual = b - times_a(x)
+        left = torch.cat([residual, -b_gradient], 1).to(precision)
         right = torch.cat([gradient, x], 1).to(precision)
         with no_autocast(A):
-            return matmul(left.mT, right).to(A.dtype), b_gradient.to(b.dtype), None
+            a_gradient = matmul(left.mT, right)
+        return a_gradient.to(A.dtype), b_gradient.to(b.dtype), None
 
 
 def _nnls_shared(A: Tensor, b: Tensor, tolerance: float, max_rounds: int) -> Tensor:
     """Solutions `(B, K, N)` in float64, for matrices `(B, M, N)` with K right-hand sides `(B, K, M)` each."""
-    grams, targets = [], []
+    grams = []
+    targets = []
     for matrix, sides in _in_float64(A.detach(), b.detach()):
         grams.append(matrix.mT @ matrix)
         targets.append(sides @ matrix)
@@ -223,9 +255,21 @@ def _nnls_shared(A: Tensor, b: Tensor, tolerance: float, max_rounds: int) -> Ten
 
 
 def nnls_gram(gram: Tensor, target: Tensor, tolerance: float = 1e-12, max_rounds: int = 1000) -> Tensor:
-    """Minimise xᵀGx − 2xᵀt over x ≥ 0, for G = AᵀA `(..., N, N)` and t = Aᵀb `(..., N)`.
+    """`nnls` from the normal equations: minimise xᵀGx − 2xᵀt over x ≥ 0.
 
-    These two add up over blocks of rows, so A need never exist. See `nnls`.
+    G and t add up over blocks of rows, so A need never exist.
+
+    Args:
+        gram: G = AᵀA, `(..., N, N)`.
+        target: t = Aᵀb, `(..., N)`.
+        tolerance, max_rounds: as for `nnls`.
+
+    Returns:
+        `(..., N)`.
+
+    Example:
+        >>> nnls_gram(4 * torch.eye(2), torch.tensor([6.0, -2.0]))
+        tensor([1.5000, 0.0000])
     """
     n = gram.shape[-1] if gram.ndim else 0
     if not n or gram.shape[-2:] != (n, n) or gram.shape[:-1] != target.shape:
@@ -253,8 +297,9 @@ def nnls(A: Tensor, b: Tensor, tolerance: float = 1e-12, max_rounds: int = 1000)
     Returns:
         `(..., N)`.
 
-    >>> nnls(torch.eye(2), torch.tensor([3.0, -1.0]))
-    tensor([3., 0.])
+    Example:
+        >>> nnls(torch.eye(2), torch.tensor([3.0, -1.0]))
+        tensor([3., 0.])
     """
     shapes = f"{tuple(A.shape)} and {tuple(b.shape)}"
     if A.ndim < 2 or b.ndim < 1 or A.shape[-2] != b.shape[-1] or not A.shape[-1]:
@@ -268,13 +313,15 @@ def nnls(A: Tensor, b: Tensor, tolerance: float = 1e-12, max_rounds: int = 1000)
 
     # The dimensions along which one matrix serves several right-hand sides go last.
     rows, columns = A.shape[-2:]
-    own_batch = (1,) * (len(batch) + 2 - A.ndim) + A.shape[:-2]
+    missing_dims = len(batch) + 2 - A.ndim
+    own_batch = (1,) * missing_dims + A.shape[:-2]
     shared = [dim for dim, length in enumerate(own_batch) if length == 1]
     last = list(range(len(batch) - len(shared), len(batch)))
     sides = b.expand(*batch, rows).movedim(shared, last)
     matrices = A.reshape(math.prod(own_batch), rows, columns)
     sides_each = math.prod(batch[dim] for dim in shared)
 
-    x = _nnls_shared(matrices, sides.reshape(len(matrices), sides_each, rows), tolerance, max_rounds)
+    sides_by_matrix = sides.reshape(len(matrices), sides_each, rows)
+    x = _nnls_shared(matrices, sides_by_matrix, tolerance, max_rounds)
     x = x.view(*sides.shape[:-1], columns).movedim(last, shared)
     return x.to(torch.promote_types(A.dtype, b.dtype)).contiguous()

@@ -63,7 +63,8 @@ def join(pieces: Iterable[Tensor], length: int, dim: int = 0) -> Tensor:
         return torch.cat([first, *pieces], dim)
     shape = list(first.shape)
     shape[dim] = length
-    whole, start = _empty(first, shape), 0
+    whole = _empty(first, shape)
+    start = 0
     for piece in itertools.chain([first], pieces):
         whole.narrow(dim, start, piece.shape[dim]).copy_(piece)
         start += piece.shape[dim]

@@ -25,7 +25,9 @@ def example_mixture(draw: Draw, count: int = 2, components: int = 3) -> Mixture:
     """Wide, overlapping components, to try kernels with."""
     factors = 20 * draw(count, components, 3, 3).double()
     means = 60 * draw(count, components, 3).double() - torch.tensor([-20, 30, 30])
-    return Mixture(draw(count, components).double() + 0.1, means, factors @ factors.mT + 200 * torch.eye(3))
+    weights = draw(count, components).double() + 0.1
+    covariances = factors @ factors.mT + 200 * torch.eye(3)
+    return Mixture(weights, means, covariances)
 
 
 @op(kernel="posteriors", example=lambda draw: call(*example_mixture(draw)), dtype=torch.float64)
@@ -37,18 +39,32 @@ def whitening(weights: Tensor, means: Tensor, covariances: Tensor) -> Tensor:
     """
     identity = torch.eye(3, dtype=means.dtype, device=means.device).expand_as(covariances)
     centring = torch.cat([identity, -means[..., None]], -1)
-    maps = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(covariances).L, centring, upper=False)
-    peaks = (weights * maps.diagonal(0, 2, 3).prod(-1)).log()
-    return torch.cat([maps, F.pad(peaks[..., None, None], (3, 0))], 2)
+    factors = torch.linalg.cholesky_ex(covariances).L
+    maps = torch.linalg.solve_triangular(factors, centring, upper=False)
+    determinants = maps.diagonal(dim1=2, dim2=3).prod(-1)
+    peaks = (weights * determinants).log()
+    last_rows = F.pad(peaks[..., None, None], (3, 0))
+    return torch.cat([maps, last_rows], 2)
 
 
 def _log_joints(roots: Tensor, maps: Tensor, peaks: Tensor) -> Tensor:
     """log(weight × density) `(B, K, N)` of the `lab_roots` `(B, 3, N)`, less a constant."""
-    first, *others = mix_rows(F.pad(roots, (0, 0, 0, 1), value=1), maps).chunk(3, 1)
+    with_ones = F.pad(roots, (0, 0, 0, 1), value=1)
+    first, *others = mix_rows(with_ones, maps).chunk(3, 1)
     total = torch.addcmul(peaks, first, first, value=-0.5)
     for axis in others:
         total.addcmul_(axis, axis, value=-0.5)
     return total
+
+
+def _maps_from_roots(mixture: Tensor) -> Tensor:
+    """The whitening maps `(B, 3 × K, 4)`, axis by axis, made to take `lab_roots`. That spares the pixels a pass."""
+    from_lab = mixture[:, :, :3].transpose(1, 2).flatten(1, 2)
+    linear = from_lab[..., :3]
+    shift = from_lab[..., 3:]
+    lab_transposed = tuple(zip(*LAB, strict=True))
+    from_roots = mix_channels(linear.mT, lab_transposed).mT
+    return torch.cat([from_roots, shift], 2)
 
 
 def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
@@ -56,14 +72,17 @@ def _log_joint_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
 
     With rows outermost, each of the CPU's threads keeps the same pixels from one operation to the next.
     """
-    count, components, width = len(images), mixture.shape[1], images.shape[3]
-    of_lab = mixture.detach()[:, :, :3].transpose(1, 2).flatten(1, 2)
-    of_roots = mix_channels(of_lab[..., :3].mT, tuple(zip(*LAB, strict=True))).mT  # This spares the pixels a pass.
-    maps, peaks = torch.cat([of_roots, of_lab[..., 3:]], 2), mixture.detach()[:, :, 3, 3:]
-    step = piece_length(images, count * width * (64 + 20 * components))
+    mixture = mixture.detach()
+    maps = _maps_from_roots(mixture)
+    peaks = mixture[:, :, 3, 3:]
+
+    count, _, _, width = images.shape
+    bytes_per_pixel = 64 + 20 * mixture.shape[1]
+    step = piece_length(images, count * width * bytes_per_pixel)
     for strip in images.transpose(1, 2).split(step, 1):
-        for_each_row = (x.repeat_interleave(strip.shape[1], 0) for x in (maps, peaks))
-        yield _log_joints(lab_roots(strip.flatten(0, 1)), *for_each_row)
+        rows = strip.shape[1]
+        roots = lab_roots(strip.flatten(0, 1))
+        yield _log_joints(roots, maps.repeat_interleave(rows, 0), peaks.repeat_interleave(rows, 0))
 
 
 @op()
@@ -76,18 +95,22 @@ def _softmax_(log_joints: Tensor) -> Tensor:
 def _softmax_without_denormals_(log_joints: Tensor) -> Tensor:
     """Far components are held at 10⁻¹⁸, because denormal numbers make the CPU's softmax twice as slow."""
     offset = log_joints.amax(1, keepdim=True).mul_(-_LOG2_E)
-    odds = torch.add(offset, log_joints, alpha=_LOG2_E, out=log_joints).clamp_(min=-60).exp2_()
+    log2_odds = torch.add(offset, log_joints, alpha=_LOG2_E, out=log_joints)
+    odds = log2_odds.clamp_(min=-60).exp2_()
     return odds.mul_(odds.sum(1, keepdim=True).reciprocal_())
 
 
 def posterior_strips(images: Tensor, mixture: Tensor) -> Iterator[Tensor]:
     """The posteriors `(B, rows, K, W)` of some rows of the images at a time."""
-    return (_softmax_(strip).unflatten(0, (len(images), -1)) for strip in _log_joint_strips(images, mixture))
+    for strip in _log_joint_strips(images, mixture):
+        yield _softmax_(strip).unflatten(0, (len(images), -1))
 
 
 def example_pixels(draw: Draw, **settings: bool) -> Call:
     """Small images and their mixtures, to try kernels with."""
-    return call(draw(2, 3, 6, 8), whitening.definition(*example_mixture(draw)).float(), **settings)
+    images = draw(2, 3, 6, 8)
+    mixture = whitening.definition(*example_mixture(draw))
+    return call(images, mixture.float(), **settings)
 
 
 def fits_registers(images: Tensor, mixture: Tensor, **_: bool) -> bool:
@@ -113,5 +136,6 @@ def _first_highest(log_joints: Tensor) -> Tensor:
 @op(kernel="posteriors", example=example_pixels, suits=fits_registers)
 def likeliest_components(images: Tensor, mixture: Tensor) -> Tensor:
     """Each pixel's likeliest component, as floats `(B, 1, H, W)`."""
-    strips = (_first_highest(strip).unflatten(0, (len(images), -1)) for strip in _log_joint_strips(images, mixture))
-    return join(strips, images.shape[2], 1)[:, None]
+    strips = _log_joint_strips(images, mixture)
+    labels = (_first_highest(strip).unflatten(0, (len(images), -1)) for strip in strips)
+    return join(labels, images.shape[2], dim=1)[:, None]

@@ -21,7 +21,17 @@ def label_runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = np.nonzero(padded[:, 1:] != padded[:, :-1])
     values = padded[rows, columns + 1]
     starts = np.flatnonzero(values)
-    return values[starts], np.stack([rows[starts], columns[starts], columns[starts + 1]], 1)
+    runs = np.stack([rows[starts], columns[starts], columns[starts + 1]], 1)
+    return values[starts], runs
+
+
+def _is_list_of_parts(value: Any) -> bool:
+    """Whether `value` lists polygons or masks, as opposed to being one."""
+    if not isinstance(value, Sequence):
+        return False
+    if not value:
+        return True
+    return isinstance(value[0], Shape) or np.ndim(value[0]) == 2
 
 
 @dataclass(frozen=True)
@@ -36,17 +46,22 @@ class Shape:
         """From (x, y) corners `(N, 2)`, a bool mask `(H, W)`, or a list of such parts."""
         if isinstance(value, Shape):
             return value
-        if isinstance(value, Sequence) and (not value or isinstance(value[0], Shape) or np.ndim(value[0]) == 2):
+        if _is_list_of_parts(value):
             parts = [Shape(), *map(Shape.of, value)]
-            return Shape(sum((part.polygons for part in parts), ()), np.concatenate([part.runs for part in parts]))
-        array = value.detach().cpu().numpy() if isinstance(value, Tensor) else np.asarray(value)
+            polygons = tuple(polygon for part in parts for polygon in part.polygons)
+            return Shape(polygons, np.concatenate([part.runs for part in parts]))
+
+        array = value.numpy(force=True) if isinstance(value, Tensor) else np.asarray(value)
         if array.ndim == 2 and array.dtype == bool:
-            return Shape(runs=label_runs(array)[1])
+            _, runs = label_runs(array)
+            return Shape(runs=runs)
         if array.ndim != 2 or array.shape[1] != 2:
             raise ValueError(f"expected corners (N, 2) or a bool mask (H, W), got {array.dtype} {array.shape}")
         if not (np.abs(array) < _FURTHEST_PX).all():
             raise ValueError("expected finite corners, got NaN or a huge number")
-        return Shape((array.astype(np.float64),) if len(array) >= 3 else ())
+        if len(array) < 3:
+            return Shape()
+        return Shape(polygons=(array.astype(np.float64),))
 
     def arrays(self) -> tuple[np.ndarray, ...]:
         """All the numbers that define it."""
@@ -54,9 +69,13 @@ class Shape:
 
     def reaches(self, size: Size) -> bool:
         """Whether its bounds overlap an image of `size`."""
+        height, width = size
         for polygon in self.polygons:
-            low, high = polygon.min(0), polygon.max(0)
-            if ((high > 0) & (low < size[::-1]) & (high > low)).all():
+            low = polygon.min(0)
+            high = polygon.max(0)
+            overlaps = (high > 0) & (low < (width, height))
+            has_extent = high > low
+            if (overlaps & has_extent).all():
                 return True
         return len(self.runs) > 0
 
@@ -80,6 +99,11 @@ def expand_ranges(starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     return offsets.index_select(0, source) + torch.arange(len(source), device=starts.device), source
 
 
+def _next_centre(positions: Tensor) -> Tensor:
+    """The first pixel whose centre is at or past each position along an axis."""
+    return (positions - 0.5).ceil().long()
+
+
 def _crossings(corners: Tensor, counts: Tensor, height: int) -> tuple[Tensor, Tensor, Tensor]:
     """Where the edges of polygons with `counts` corners cross the middle of a row: the polygon, row and column."""
     polygon = torch.repeat_interleave(counts, output_size=len(corners))
@@ -92,12 +116,13 @@ def _crossings(corners: Tensor, counts: Tensor, height: int) -> tuple[Tensor, Te
     upper = torch.where(upward, corners[following], corners)
     lower = torch.where(upward, corners, corners[following])
 
-    first_row = (upper[:, 1] - 0.5).ceil().clamp(0, height).long()
-    end_row = (lower[:, 1] - 0.5).ceil().clamp(0, height).long()
+    first_row = _next_centre(upper[:, 1]).clamp(0, height)
+    end_row = _next_centre(lower[:, 1]).clamp(0, height)
     row, edge = expand_ranges(first_row, end_row - first_row)
     x, y = upper.index_select(0, edge).T
     across, down = (lower - upper).index_select(0, edge).T
-    column = (x + (row + 0.5 - y) * across / down - 0.5).ceil().long()
+    below_corner = row + 0.5 - y
+    column = _next_centre(x + below_corner * across / down)
     return polygon[edge], row, column
 
 
@@ -108,14 +133,22 @@ def _fill(shapes: Sequence[Shape], height: int, device: torch.device | str) -> T
         return torch.zeros(0, 4, dtype=torch.long, device=device)
     corners = torch.from_numpy(np.concatenate(polygons)).to(device)
     counts = torch.tensor([len(polygon) for polygon in polygons], device=device)
-    owners = torch.tensor([i for i, shape in enumerate(shapes) for _ in shape.polygons], device=device)
+    polygons_each = [len(shape.polygons) for shape in shapes]
+    owners = torch.from_numpy(np.repeat(np.arange(len(shapes)), polygons_each)).to(device)
 
+    # Along each row of each polygon, the crossings enter and leave it in turn.
     polygon, row, column = _crossings(corners, counts, height)
-    order = argsort((polygon * height + row) * 2 * _FURTHEST_PX + column)
-    enter, leave = order[::2], order[1::2]
-    filled = torch.stack([owners[polygon[enter]], row[enter], column[enter], column[leave]], 1)
+    line = polygon * height + row
+    order = argsort(line * 2 * _FURTHEST_PX + column)
+    enter = order[::2]
+    leave = order[1::2]
+    run_polygon = polygon[enter]
+    left = column[enter]
+    right = column[leave]
+    filled = torch.stack([owners[run_polygon], row[enter], left, right], 1)
 
-    centres_inside = torch.zeros_like(counts).index_add_(0, polygon[enter], column[leave] - column[enter])
+    # A polygon that holds no pixel's centre gets the pixel under the middle of its corners.
+    centres_inside = torch.zeros_like(counts).index_add_(0, run_polygon, right - left)
     single_pixels = []
     for thin in (centres_inside == 0).nonzero()[:, 0].tolist():
         x, y = np.floor(polygons[thin].mean(0)).astype(int).tolist()
@@ -127,7 +160,8 @@ def _fill(shapes: Sequence[Shape], height: int, device: torch.device | str) -> T
 
 def _given_runs(shapes: Sequence[Shape], device: torch.device | str) -> Tensor:
     """The runs that the shapes already hold: (shape, row, first column, end column)."""
-    owners = np.repeat(np.arange(len(shapes)), [len(shape.runs) for shape in shapes])
+    runs_each = [len(shape.runs) for shape in shapes]
+    owners = np.repeat(np.arange(len(shapes)), runs_each)
     runs = np.concatenate([shape.runs for shape in shapes])
     return torch.from_numpy(np.column_stack([owners, runs])).to(device)
 
@@ -137,11 +171,13 @@ def _union(owner: Tensor, start: Tensor, end: Tensor, pixels: int) -> Runs:
     # With each shape on an image of its own, one sort and one running maximum serve them all.
     offset = owner * pixels
     order = argsort(start + offset)
-    start, end = (start + offset)[order], (end + offset)[order]
+    start = (start + offset)[order]
+    end = (end + offset)[order]
     covered_until = end.cummax(0).values
     start[1:] = start[1:].maximum(covered_until[:-1])
     kept = (end > start).nonzero()[:, 0]
-    start, end = start[kept], end[kept]
+    start = start[kept]
+    end = end[kept]
     return Runs(start // pixels, start % pixels, end - start)
 
 
@@ -155,4 +191,6 @@ def rasterise(shapes: Sequence[Shape], size: Size, device: torch.device | str = 
     runs = torch.cat([_fill(shapes, height, device), _given_runs(shapes, device)])
     on_image = (runs[:, 1] >= 0) & (runs[:, 1] < height)
     owner, row, left, right = runs[on_image].T
-    return _union(owner, row * width + left.clamp(0, width), row * width + right.clamp(0, width), height * width)
+    start = row * width + left.clamp(0, width)
+    end = row * width + right.clamp(0, width)
+    return _union(owner, start, end, height * width)

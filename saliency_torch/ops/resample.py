@@ -18,8 +18,12 @@ Steps = tuple[Step, ...]
 
 HALVE: Steps = (("halve", None),)
 
-_CPU_BLOCK, _GPU_BLOCK = 64, 144
+_CPU_BLOCK = 64
+_GPU_BLOCK = 144
 """Input samples to a dense block of a banded matrix: fewer waste less arithmetic but cost more calls."""
+
+_LEAST_BLOCK_ROWS = 8
+_MOST_BLOCKS = 16
 
 _MOST_TAPS = 48
 """Longer filters do enough arithmetic for each sample to suit a matrix product."""
@@ -39,22 +43,32 @@ def size_of(x: Tensor) -> Size:
 def _blocks(n: int, steps: Steps, transposed: bool, inputs: int) -> tuple[tuple[int, np.ndarray], ...]:
     """The matrix of `steps` as dense blocks of whole rows, each with the first column that it reads."""
     index, weight = band(n, steps, transposed)
-    count = max(1, min((index.max() + 1) // inputs, index.shape[0] // 8, 16))
+    by_inputs = (index.max() + 1) // inputs
+    by_outputs = len(index) // _LEAST_BLOCK_ROWS
+    count = max(1, min(by_inputs, by_outputs, _MOST_BLOCKS))
+
     blocks = []
     for columns, values in zip(np.array_split(index, count), np.array_split(weight, count), strict=True):
         start = int(columns.min())
         span = int(columns.max()) + 1 - start
-        cells = np.arange(len(columns))[:, None] * span + columns - start
-        blocks.append((start, np.bincount(cells.ravel(), values.ravel(), len(columns) * span).reshape(-1, span)))
+        rows = np.arange(len(columns))[:, None]
+        cells = rows * span + columns - start
+        dense = np.bincount(cells.ravel(), values.ravel(), minlength=len(columns) * span)
+        blocks.append((start, dense.reshape(-1, span)))
     return tuple(blocks)
 
 
 def _multiply_blocks(planes: Tensor, dim: int, n: int, steps: Steps, transposed: bool) -> Tensor:
     """Filter `(N, H, W)` along `dim`, which is 1 or 2."""
+    inputs = _CPU_BLOCK if planes.is_cpu else _GPU_BLOCK
     parts = []
-    for start, block in _blocks(planes, n, steps, transposed, _CPU_BLOCK if planes.is_cpu else _GPU_BLOCK):
+    for start, block in _blocks(planes, n, steps, transposed, inputs):
         window = planes.narrow(dim, start, block.shape[1])
-        parts.append(matmul(block.expand(planes.shape[0], -1, -1), window) if dim == 1 else matmul(window, block.T))
+        if dim == 1:
+            for_each_plane = block.expand(planes.shape[0], -1, -1)
+            parts.append(matmul(for_each_plane, window))
+        else:
+            parts.append(matmul(window, block.T))
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
 
 
@@ -88,16 +102,23 @@ def filter_planes(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, tr
 
 @filter_planes.short_cut()
 def _filter_by_rows(planes: Tensor, *, size: Size, rows: Steps, columns: Steps, transposed: bool) -> Tensor:
-    new_size = (length_after(size[0], rows), length_after(size[1], columns))
-    if planes.shape[0] * max(size[0] * size[1], new_size[0] * new_size[1]) < _LEAST_VALUES:
-        only_grows = not transposed and new_size[0] >= size[0] and new_size[1] >= size[1]
+    height, width = size
+    new_height = length_after(height, rows)
+    new_width = length_after(width, columns)
+    new_size = (new_height, new_width)
+    larger_area = max(height * width, new_height * new_width)
+    if planes.shape[0] * larger_area < _LEAST_VALUES:
+        only_grows = not transposed and new_height >= height and new_width >= width
         if only_grows and (rows, columns) == resizing(size, new_size, "linear"):  # That needs no antialiasing.
             return F.interpolate(planes[None], new_size, mode="bilinear")[0]
         return filter_planes.definition(planes, size=size, rows=rows, columns=columns, transposed=transposed)
+
     for dim, n, steps in passes(size, rows, columns, transposed):
         index, weight = _band(planes, n, steps, transposed)
-        values = max(planes.numel(), planes.numel() * index.shape[0] // planes.shape[dim])
-        if planes.dtype != torch.float32 or values < _LEAST_VALUES or index.shape[1] > _MOST_TAPS:
+        outputs, taps = index.shape
+        values_after = planes.numel() * outputs // planes.shape[dim]
+        is_small = max(planes.numel(), values_after) < _LEAST_VALUES
+        if planes.dtype != torch.float32 or is_small or taps > _MOST_TAPS:
             planes = _multiply_blocks(planes.contiguous(), dim, n, steps, transposed)
         elif dim == 1:
             planes = row_sums(planes.contiguous(), index, weight)
@@ -125,13 +146,24 @@ def resizing(old: Size, new: Size, kernel: str = "cubic") -> tuple[Steps, Steps]
 
 
 def resize(x: Tensor, size: Size, kernel: str = "cubic") -> Tensor:
-    """Resize `(..., H, W)` with antialiasing. `kernel` is `cubic`, or `linear`, which never overshoots.
+    """Resize images or maps with antialiasing, as MATLAB's `imresize` does.
 
-    >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
-    torch.Size([3, 6, 8])
+    Args:
+        x: floats `(..., H, W)`.
+        size: the new height and width.
+        kernel: `cubic`, or `linear`, which never overshoots and so keeps a density free of negative values.
+
+    Returns:
+        `(..., *size)`.
+
+    Example:
+        >>> resize(torch.ones(3, 48, 64), (6, 8)).shape
+        torch.Size([3, 6, 8])
     """
     height, width = size
-    return resample(x, *resizing(size_of(x), (operator.index(height), operator.index(width)), kernel))
+    new_size = (operator.index(height), operator.index(width))
+    rows, columns = resizing(size_of(x), new_size, kernel)
+    return resample(x, rows, columns)
 
 
 def halve(x: Tensor) -> Tensor:
@@ -145,8 +177,22 @@ def blurring(sigma_px: float, cut: float = 3.0) -> Steps:
 
 
 def blur(x: Tensor, sigma_px: float, cut: float = 3.0) -> Tensor:
-    """Blur `(..., H, W)` with a Gaussian that ends at `cut` sigmas. Edges are replicated."""
-    return resample(x, blurring(sigma_px, cut), blurring(sigma_px, cut))
+    """Blur images or maps with a Gaussian. Edges are replicated.
+
+    Args:
+        x: floats `(..., H, W)`.
+        sigma_px: the Gaussian's standard deviation; 0 for none.
+        cut: the Gaussian ends at this many sigmas.
+
+    Returns:
+        The shape of `x`.
+
+    Example:
+        >>> blur(torch.tensor([[0.0, 1.0, 0.0]]), 0.5)
+        tensor([[0.1065, 0.7866, 0.1065]])
+    """
+    steps = blurring(sigma_px, cut)
+    return resample(x, steps, steps)
 
 
 def fading(size: Size, width: int) -> Steps:

@@ -28,9 +28,12 @@ def row_sums(tables: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     """
     count, height, width = tables.shape
     if count > 1:
-        index = index + torch.arange(0, count * height, height, device=index.device).view(-1, 1, 1)
-    rows, terms = tables.reshape(-1, width), index.shape[-1]
-    index, weight = index.reshape(-1, terms), weight.expand(count, -1, -1).reshape(-1, terms)
+        first_rows = torch.arange(0, count * height, height, device=index.device)
+        index = index + first_rows.view(-1, 1, 1)
+    terms = index.shape[-1]
+    rows = tables.reshape(-1, width)
+    index = index.reshape(-1, terms)
+    weight = weight.expand(count, -1, -1).reshape(-1, terms)
     return _weighted_rows(rows, index, weight).view(count, -1, width)
 
 
@@ -52,6 +55,5 @@ def _mix_short_rows(tables: Tensor, matrices: Tensor) -> Tensor:
     if tables.dtype != torch.float32 or tables.shape[2] > 8192:
         return matmul(matrices, tables)
     index = _every_row(tables, count, outputs, rows)
-    return _as_embedding_bag(tables.reshape(count * rows, -1), index, matrices.reshape(-1, rows)).view(
-        count, outputs, -1
-    )
+    mixed = _as_embedding_bag(tables.reshape(count * rows, -1), index, matrices.reshape(-1, rows))
+    return mixed.view(count, outputs, -1)

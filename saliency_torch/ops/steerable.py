@@ -27,20 +27,30 @@ def level_gain(size: Size, level: int) -> float:
     return size[0] * size[1] / (height * width)
 
 
+def _frequencies(like: Tensor, side: int, grid_side: int, count: int, mirrored: bool, conventional: bool) -> Tensor:
+    """The first `count` frequencies along an axis of a level's grid, where 1 is the image's Nyquist frequency."""
+    cycles = torch.arange(count, dtype=like.dtype, device=like.device)
+    if mirrored:
+        cycles = -cycles
+    half = grid_side // 2
+    signed_cycles = (cycles + half) % grid_side - half
+    shift = side % 2 if conventional else 0
+    return (2 * signed_cycles - shift) / side
+
+
 def _response(like: Tensor, size: Size, scales: int, orientations: int, level: int, mirrored: bool) -> Tensor:
     """The filters of one level at its half spectrum's frequencies, or at their negatives."""
     # plenoptic and matlabPyrTools shift an odd axis by half a sample, and give the constant term its
     # neighbour's radius. Do so at the sizes that they accept, so that coefficients can be exchanged.
     conventional = min(size) >= 2 ** (scales + 2)
-    grid, axes = level_size(size, level), []
-    for n, m, count in zip(size, grid, (grid[0], grid[1] // 2 + 1), strict=True):
-        k = torch.arange(count, dtype=like.dtype, device=like.device) * (-1 if mirrored else 1)
-        axes.append((2 * ((k + m // 2) % m - m // 2) - conventional * (n % 2)) / n)
-    y, x = axes[0], axes[1][:, None]
+    height, width = size
+    rows, columns = level_size(size, level)
+    y = _frequencies(like, height, rows, rows, mirrored, conventional)
+    x = _frequencies(like, width, columns, columns // 2 + 1, mirrored, conventional)[:, None]
     radius = (x.square() + y.square()).sqrt_()
     inverse = radius.clamp(min=1e-30).reciprocal_()
     if conventional:
-        radius[:1, :1] = torch.hypot(x[:1] - 2 / size[1], y[:1])
+        radius[:1, :1] = torch.hypot(x[:1] - 2 / width, y[:1])
     octave = radius.log2()
 
     def high_pass(edge: int) -> Tensor:
@@ -53,7 +63,8 @@ def _response(like: Tensor, size: Size, scales: int, orientations: int, level: i
         return low_pass[None]
     order = orientations - 1
     gain = math.sqrt(4**order / (orientations * math.comb(2 * order, order)))
-    angles = torch.arange(orientations, dtype=like.dtype, device=like.device)[:, None, None] * math.pi / orientations
+    turns = torch.arange(orientations, dtype=like.dtype, device=like.device)
+    angles = turns[:, None, None] * math.pi / orientations
     cosines = (x * angles.cos() + y * angles.sin()).mul_(inverse)
     bands = (gain * low_pass * high_pass(level + 1)).repeat(orientations, 1, 1)
     for _ in range(order):  # Many times faster than `pow`, which matters when every image has its own size.
@@ -76,7 +87,8 @@ def filter_responses(like: Tensor, size: Size, scales: int, orientations: int, l
     response = _response(like, size, scales, orientations, level, mirrored=False)
     if size[0] % 2 or size[1] % 2:  # Only then do a frequency and its negative differ by more than a sign.
         sign = (-1) ** _order(scales, orientations, level)
-        response.add_(_response(like, size, scales, orientations, level, mirrored=True), alpha=sign).div_(2)
+        at_negatives = _response(like, size, scales, orientations, level, mirrored=True)
+        response.add_(at_negatives, alpha=sign).div_(2)
     return response
 
 
