@@ -22,8 +22,8 @@ _LOG_TOLERANCE = 0.02
 _LOG_MEAN_TOLERANCE = 1e-5
 """Likewise for its mean. An ordinary map with values around 0 can come near by chance, so this is strict."""
 
-_LEAST_LOG_RANGE = 1.0
-"""A map whose values span less than this has exponentials near 1 whatever it is, so their mean says nothing."""
+_HIGHEST_LOG_MEAN = -0.01
+"""The mean of a density's logs is below this, unless the density is nearly flat. That of a z-scored map is not."""
 
 
 def _has_proportions(map_size: Size, image_size: Size) -> bool:
@@ -54,18 +54,23 @@ def _require_proportions(map_size: tuple[int, ...], file: Path, stimulus: Stimul
     )
 
 
+def _log_total(values: np.ndarray, base: float) -> float:
+    """The natural log of the sum of `base` to the power of each value."""
+    highest = float(values.max())
+    powers = np.exp((values - highest) * math.log(base))
+    return highest * math.log(base) + math.log(powers.sum(dtype=np.float64))
+
+
 def _log_base(values: np.ndarray) -> float | None:
     """The base in which a map is the log of a density that sums to 1, or that has a mean of 1; or None."""
-    if not values.min() < 0 or not np.isfinite(values.max()):
+    if not values.mean() < _HIGHEST_LOG_MEAN:
         return None
-    highest = float(values.max())
+    if not np.isfinite(values.max()):
+        return None
     for base in _LOG_BASES:
-        in_nats = (values - highest) * math.log(base)
-        log_total = highest * math.log(base) + math.log(np.exp(in_nats).sum(dtype=np.float64))
+        log_total = _log_total(values, base)
         log_mean = log_total - math.log(values.size)
-        if abs(log_total) < _LOG_TOLERANCE:
-            return base
-        if abs(log_mean) < _LOG_MEAN_TOLERANCE and np.ptp(values) > _LEAST_LOG_RANGE:
+        if abs(log_total) < _LOG_TOLERANCE or abs(log_mean) < _LOG_MEAN_TOLERANCE:
             return base
     return None
 
@@ -128,7 +133,8 @@ class MapFolder:
         base = math.e if self.values == "log" else _log_base(array)
         if base is not None:
             return np.exp((array - array.max()) * math.log(base))
-        if array.min() < array.max() <= 0:
+        highest = array.max()
+        if highest <= 0 and array.min() < highest:
             raise ValueError(
                 f"{file} has no positive value, like a log-density, but its exponentials do not sum to 1. "
                 "Set `values='log'` if it holds natural logarithms, and else `values='linear'`."

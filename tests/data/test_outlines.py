@@ -369,6 +369,32 @@ def test_interest_areas_and_fixations_go_through_one_screen(images, tmp_path, sc
         assert dataset.fixations[["x", "y"]].to_numpy().tolist() == [[10, 20], [40, 30]]
 
 
+def test_interest_areas_follow_the_geometry_that_a_tracker_states(images, tmp_path):
+    def export(lefts):
+        shown = {"Presented Media name": "007.jpg", "Presented Media width": 160, "Presented Media height": 120}
+        return pd.DataFrame(
+            {
+                "Recording timestamp": 1000,
+                "Participant name": ["ann", "bob"],
+                **shown,
+                "Presented Media position X (DACSpx)": lefts,
+                "Presented Media position Y (DACSpx)": 50,
+                "Eye movement type": "Fixation",
+                "Gaze event duration": 200,
+                "Eye movement type index": 1,
+                "Fixation point X": 150,
+                "Fixation point Y": 100,
+            }
+        )
+
+    (tmp_path / "007.ias").write_text("RECTANGLE 1 120 90 180 110 a")
+    assert boxes_of(load_files(images, export([100, 100]), tmp_path).outlines["007.jpg"]) == [
+        ("a", 300, 10, 20, 40, 30)
+    ]
+    with pytest.raises(ValueError, match="no one known place"):
+        load_files(images, export([100, 60]), tmp_path)
+
+
 @pytest.mark.parametrize("kind", ["labelme", "xml", "coco", "coco beside", "table", "label image", "masks", "ias"])
 def test_outlines_stay_in_their_images_folder(tmp_path, kind):
     for name in ("Action/007.jpg", "Art/001.jpg"):

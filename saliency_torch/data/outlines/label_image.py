@@ -30,12 +30,10 @@ def _values(picture: Image.Image) -> np.ndarray:
     values = np.asarray(picture)
     if picture.mode == "F" and (values % 1 != 0).any():
         raise ValueError("its values are not whole numbers, so they are not labels")
-    return values.astype(np.int64)
+    return values if values.dtype.kind in "iu" else values.astype(np.int64)
 
 
 def _require_hard_edges(labels: np.ndarray, distinct: np.ndarray) -> None:
-    if len(distinct) <= _MOST_SLIVERS:
-        return
     corner = labels[:-1, :-1]
     is_block = (corner == labels[1:, :-1]) & (corner == labels[:-1, 1:]) & (corner == labels[1:, 1:])
     solid = np.isin(distinct, corner[is_block])
@@ -64,7 +62,9 @@ def read(path: Path, log: Log) -> list[Drawing]:
     distinct, starts = np.unique(values[order], return_index=True)
     if len(distinct) > MAX_LABELS:
         raise ValueError(f"it has {len(distinct):,} labels, and the limit is {MAX_LABELS:,}")
-    _require_hard_edges(labels, distinct)
+    one_pixel_long = runs[:, 2] - runs[:, 1] == 1
+    if len(np.unique(values[one_pixel_long])) > _MOST_SLIVERS:  # Blends leave runs of one pixel, so look closer.
+        _require_hard_edges(labels, distinct)
 
     outlines = []
     for value, own_runs in zip(distinct, np.split(runs[order], starts)[1:], strict=True):

@@ -5,9 +5,10 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException, ElementTree
+import defusedxml.ElementTree
 
 from saliency_torch.data.log import Log
 from saliency_torch.data.outlines import coco, cvat, interest_areas, labelme_json, labelme_xml, region_table, via
@@ -38,13 +39,13 @@ def naming(path: Path) -> Iterator[None]:
         raise
     except NotAHeader as error:
         raise NotAHeader(f"{path}: {error}") from error
-    except DefusedXmlException:
+    except defusedxml.DefusedXmlException:
         problem = "it declares XML entities, which are never expanded"
     except RecursionError:
         problem = f"it is nested deeper than the limit of {MAX_NESTING} levels"
     except KeyError as error:
         problem = f"an entry refers to {error}, which is missing"
-    except (ElementTree.ParseError, json.JSONDecodeError) as error:
+    except (ElementTree.ParseError, defusedxml.ElementTree.ParseError, json.JSONDecodeError) as error:
         problem = f"it is not well formed ({error})"
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
         problem = str(error)
@@ -57,7 +58,9 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _parse_xml(text: str) -> Element:
-    events = ElementTree.iterparse(io.StringIO(text.lstrip()), ("start", "end"))
+    # Entities can be declared only in a DOCTYPE, and the parser that refuses them is several times slower.
+    parser = defusedxml.ElementTree if "<!DOCTYPE" in text else ElementTree
+    events = parser.iterparse(io.StringIO(text.lstrip()), ("start", "end"))
     depth = 0
     for event, _ in events:
         depth += 1 if event == "start" else -1

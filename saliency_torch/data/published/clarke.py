@@ -47,7 +47,7 @@ def _read_fixations(path: Path, images: list[Stimulus]) -> pd.DataFrame:
         raise ValueError(f"{path} numbers {rows.image.max()} images, but stimuli/images has {len(images)}.")
     rows["image"] = [images[number - 1].name for number in rows.image]
     rows["duration"] = rows.pop("end") - rows.onset
-    return link_saccades(split_showings(rows.assign(gap=False)))
+    return link_saccades(split_showings(rows))
 
 
 def load_clarke(

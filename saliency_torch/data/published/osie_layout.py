@@ -63,13 +63,7 @@ def read_fixations(folder: Path, log: Log) -> pd.DataFrame:
 
     lengths = [len(scanpath) for scanpath in scanpaths]
     log.drop("Empty trials", lengths.count(0))
-    is_first = np.concatenate([np.arange(length) for length in lengths]) == 0
-    return rows.assign(
-        observer=np.repeat(observers, lengths),
-        image=np.repeat(images, lengths),
-        first=is_first,
-        follows=~is_first,
-    )
+    return rows.assign(observer=np.repeat(observers, lengths), image=np.repeat(images, lengths))
 
 
 def make_dataset(
