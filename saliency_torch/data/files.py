@@ -17,6 +17,7 @@ from saliency_torch.data.screen import Screen
 from saliency_torch.data.side_table import TableSource
 from saliency_torch.data.side_tables import SideTables
 from saliency_torch.data.trackers.format import Request
+from saliency_torch.data.trackers.pymovements import to_frame
 from saliency_torch.data.trackers.reader import DATA_FRAME, Fixations, no_image_column, read_fixations
 from saliency_torch.data.trackers.recording import ROLES
 from saliency_torch.data.trackers.steps.eyes import EYES
@@ -88,7 +89,8 @@ def load_files(
 
     Args:
         images: a folder, glob or file.
-        fixations: fixations or gaze samples in any known format: a file, folder, glob or DataFrame.
+        fixations: fixations or gaze samples in any known format: a file, folder, glob or DataFrame (of pandas or
+            polars), or pymovements' `Events` or `Gaze`.
         outlines: a labelling tool's files, tables of regions, label images or masks: a file, folder or glob.
         observers: a table with a row an observer, and any columns, such as `group`.
         trials: a table with a row a trial, and any columns. It may say which image each trial showed.
@@ -150,6 +152,7 @@ def load_files(
             decimal=decimal,
         )
         others = [place for place in (trials, observers, stimuli, outlines) if isinstance(place, str | Path)]
+        fixations = to_frame(fixations)
         read = read_fixations(fixations, request, {Path(place).expanduser().resolve() for place in others})
         source = DATA_FRAME if isinstance(fixations, pd.DataFrame) else str(fixations)
         side_tables = SideTables(trials, observers, stimuli, read.headings, decimal)

@@ -9,12 +9,27 @@ import pytest
 from saliency_torch.data import Screen, load_files
 
 CASES = {
+    "bids-physio": {"pixels": 5, "ms": 40},
+    "binocular-events": {},
+    "coco-search18-json": {},
+    "eyelink-asc": {},
+    "fixation-map-mat": {"pixels": 0, "unordered": True},
+    "gazepoint": {},
+    "imotions-sensor": {},
+    "jspsych-webgazer": {"pixels": 5, "ms": 60},
     "observer-column-unknown": {},
     "one-image-no-column": {},
     "order-is-a-condition": {},
     "prolab-media-geometry": {"pixels": 1},
     "prolab-no-index": {},
+    "psychopy-centre-origin": {},
+    "pupil-surface": {},
+    "pymovements-degrees": {},
+    "pymovements-feather": {},
     "r-row-names": {},
+    "salicon-json": {"pixels": 0, "unordered": True},
+    "smi-begaze-raw": {"pixels": 2},
+    "smi-events": {},
     "tobii-studio-3": {},
     "tobii-studio-alldata": {},
 }

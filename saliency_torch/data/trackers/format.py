@@ -98,12 +98,14 @@ class FileFormat:
         suffixes: how its files' names end, in lower case, such as `.asc.gz`.
         recognises: whether a file with such a name is of this format. It reads no more than it must.
         read: the file's recording.
+        roles: those that the user's `columns` may name.
     """
 
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[Path], bool]
     read: Callable[[Path, Request], Recording]
+    roles: tuple[str, ...] = ()
 
 
 Companions = Callable[[Sequence[Path]], set[Path]]

@@ -43,7 +43,18 @@ class Fixations(NamedTuple):
 
 def no_image_column(name: str, header: Collection[str]) -> ValueError:
     """The error for a table that does not say which image its rows are of."""
+    if not len(header):
+        return ValueError(
+            f"{name}: it names no image. Give `trials`, a table of each trial's observer, trial and image, or give "
+            "the one image as `images`."
+        )
     return ValueError(f"{name}: {no_column('for the image', list(header), NAME_IT)}")
+
+
+def _refuse_unused_columns(file_format: FileFormat, request: Request) -> None:
+    for role, name in request.columns.items():
+        if name and role not in file_format.roles:
+            raise ValueError(f"{file_format.name} has no choice of {role}. Leave out `columns={{{role!r}: {name!r}}}`.")
 
 
 @dataclasses.dataclass
@@ -61,6 +72,7 @@ class _Reading:
         request = dataclasses.replace(self.request, name=name)
         try:
             if isinstance(source, Path) and file_format is not None:
+                _refuse_unused_columns(file_format, request)
                 request.log.note(f"Read as {file_format.name}.")
                 recording = file_format.read(source, request)
             else:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.tables import read_table, to_numbers, to_text
+from saliency_torch.data.tables import NotAHeader, read_table, to_numbers, to_text
+from saliency_torch.data.trackers import imotions
 from saliency_torch.data.trackers.columns import find_format, find_roles
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TIME_ROLES, Recording
@@ -83,9 +84,15 @@ def _distinct(headings: Sequence[str]) -> list[str]:
     return [f"{heading}_{count + 1}" if count else heading for heading, count in zip(headings, repeats, strict=True)]
 
 
+def _check_header(header: Sequence[str], request: Request) -> None:
+    if header and header[0] in imotions.NOT_THE_HEADER:
+        raise NotAHeader("it has iMotions' description of the columns, but no table below it. Export it again.")
+    find_roles(header, find_format(header), request.columns)
+
+
 def read_recording(source: Path | pd.DataFrame, request: Request) -> tuple[Recording, Source]:
     """The recording in a table, and where it came from."""
-    table = read_table(source, lambda header: find_roles(header, find_format(header), request.columns))
+    table = read_table(source, lambda header: _check_header(header, request))
     header = list(table.rows.columns)
     table_format = find_format(header)
     positions = find_roles(header, table_format, request.columns)

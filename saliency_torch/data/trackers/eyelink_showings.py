@@ -1,0 +1,191 @@
+"""Which image each EyeLink trial showed, and from when until when.
+
+EyeLink records only what the experiment sent it. The image is taken from `IMGLOAD`, or else from a trial
+variable, or else from any message that names its file.
+"""
+
+import re
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+
+from saliency_torch.data.paths import some_of
+from saliency_torch.data.trackers.eyelink_displays import Display, drawn, mentioned
+from saliency_torch.data.trackers.eyelink_trials import IMAGE_FILE, Trial
+from saliency_torch.data.trackers.format import Request
+
+_STIMULUS = r"(image|img|picture|pic|scene|stimulus|stim|display)[ _]?"
+
+_USUAL_MESSAGES = {
+    "appeared": re.compile(rf"(SYNCTIME|{_STIMULUS}(onset|on|start))\b", re.IGNORECASE),
+    "end": re.compile(rf"(blank[ _]?screen|TRIAL_RESULT|!V\s+CLEAR|{_STIMULUS}(offset|off|end))\b", re.IGNORECASE),
+}
+"""How SR Research's examples, and most labs, mark an image's appearance and its end."""
+
+_SAME_FRAME_MS = 50
+"""Messages this close together describe one screen."""
+
+_CLOSING_MS = 200
+"""An `IMGLOAD` this near the end of a block was sent afterwards, for Data Viewer, and times nothing."""
+
+
+def _times(trial: Trial, role: str, request: Request) -> list[float]:
+    """When the messages came that mark the image's appearance (`appeared`) or its `end`."""
+    pattern = _USUAL_MESSAGES[role]
+    if role in request.columns:
+        pattern = re.compile(rf"{re.escape(request.columns[role])}(?!\w)", re.IGNORECASE)
+    return [message.time for message in trial.messages if pattern.match(message.text)]
+
+
+def _variable(variables: pd.DataFrame, role: str, request: Request) -> str | None:
+    """The variable that the user gave for a role."""
+    name = request.columns.get(role) or None
+    if name is not None and name not in variables:
+        raise ValueError(
+            f"it has no trial variable {name!r}, only {some_of(list(variables), 40) or 'messages'}. "
+            f"Check `columns={{'{role}': NAME}}`."
+        )
+    return name
+
+
+def _image_variable(variables: pd.DataFrame, request: Request) -> str | None:
+    """The variable whose values name images. Bare numbers do not count, since they may as well count trials."""
+    candidates = {}
+    for name, values in variables.items():
+        names = [value for value in values.unique() if not re.fullmatch(r"[\d.]*", value)]
+        if any(map(request.is_image, names)):
+            candidates[name] = tuple(PureWindowsPath(value).stem for value in values)
+
+    # A variable that never changes, beside one that does, is a cross or a mask.
+    changing = {name: stems for name, stems in candidates.items() if len(set(stems)) > 1}
+    candidates = changing or candidates
+    if len(set(candidates.values())) > 1:
+        raise ValueError(
+            f"the trial variables {some_of(list(candidates))} all name images. "
+            "Say which was viewed with `columns={'image': NAME}`."
+        )
+    return max(candidates, key=lambda name: any(map(IMAGE_FILE.search, variables[name])), default=None)
+
+
+def _with_image(image: str, displays: list[Display], trial: Trial, request: Request) -> list[Display]:
+    """The trial's displays, with the name that a variable gives on the one that is the image."""
+    if not displays:
+        return [Display(trial.line, -1, image, {})]
+    stem = PureWindowsPath(image).stem.casefold()
+    same = [display for display in displays if PureWindowsPath(display.image).stem.casefold() == stem]
+    largest = max(display.area for display in displays)
+    candidates = same[:1] or [display for display in displays if display.area == largest]
+
+    if len({display.line for display in candidates}) > 1:
+        onsets = _times(trial, "appeared", request)
+        if len(onsets) != 1:
+            raise ValueError(
+                f"the trial at line {trial.line} has several screens, and does not say which is the image. "
+                "Name the message that marks its appearance with `columns={'appeared': MESSAGE}`."
+            )
+        candidates.sort(key=lambda display: abs(display.time - onsets[0]))
+    chosen = candidates[0]
+    # Under another name it may be a screenshot, whose place is not the image's.
+    place = chosen.place if same or chosen.is_listed else {}
+    blanks = [display._replace(image="") for display in displays if display is not chosen and display not in same]
+    return [chosen._replace(image=image, place=place), *blanks]
+
+
+def _appearance(display: Display, displays: list[Display], trial: Trial, request: Request) -> float | None:
+    """When a display appeared: at the onset message that is nearest to it, or else at its own."""
+    onsets = []
+    for time in _times(trial, "appeared", request):
+        nearest = min(abs(time - other.time) for other in displays)
+        if abs(time - display.time) <= nearest + _SAME_FRAME_MS:
+            onsets.append(time)
+    if onsets:
+        return min(onsets, key=lambda time: abs(time - display.time))
+    if "appeared" in request.columns:
+        return None
+
+    is_only_image = not any(other.image not in ("", display.image) for other in displays)
+    margin = _CLOSING_MS if is_only_image else 0
+    if any(block.start <= display.time < block.end - margin for block in trial.blocks):
+        return display.time
+    request.log.note(
+        "Where no message marks an image's appearance, it is taken as the start of the trial's recording. "
+        "Name such a message with `columns={'appeared': MESSAGE}`."
+    )
+    return max(trial.blocks, key=lambda block: block.end - block.start).start
+
+
+def _showings(trial: Trial, displays: list[Display], is_named: bool, request: Request) -> list[dict[str, Any]]:
+    """The trial's showings, each with the roles of a `Recording`."""
+    timed = [(_appearance(display, displays, trial, request), display) for display in displays]
+    timed = [(time, display) for time, display in timed if time is not None]
+    # Of what appears together, a known image comes first, and the rest is passed over.
+    timed.sort(key=lambda pair: pair[0] - _SAME_FRAME_MS * request.is_image(pair[1].image))
+
+    showings: list[dict[str, Any]] = []
+    for appeared, display in timed:
+        if is_named and not display.image:
+            continue
+        if showings and appeared < showings[-1]["removed"]:
+            if display.image != showings[-1]["image"] and request.is_image(display.image):
+                raise ValueError(
+                    f"the trial at line {trial.line} shows {showings[-1]['image']!r} and {display.image!r} at once. "
+                    "Keep only the images that were viewed in `images`, or use a picture of the whole screen."
+                )
+            continue
+
+        ends = _times(trial, "end", request) + [block.end for block in trial.blocks]
+        if "end" not in request.columns:
+            ends += [other.time for other in displays if other.image != display.image and other.line > display.line]
+        removed = min((end for end in ends if end > appeared + _SAME_FRAME_MS), default=appeared)
+        showings.append({"image": display.image, "appeared": appeared, "removed": removed, **display.place})
+    return showings
+
+
+def find_showings(
+    trials: list[Trial], screen: tuple[float, float], folder: Path, request: Request
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The showings of a file's trials.
+
+    Args:
+        trials: as `split_trials` gives them.
+        screen: its width and height, or NaN.
+        folder: where the file is.
+        request: its `columns` may name the variable for `observer`, `image` or `trial`, and the message for
+            `appeared` or `end`.
+
+    Returns:
+        The showings as `place_in_showings` takes them, and their other variables under the same index. There is
+        no column `image` if the file names none.
+    """
+    for role in _USUAL_MESSAGES.keys() & request.columns.keys():
+        if not any(_times(trial, role, request) for trial in trials):
+            raise ValueError(
+                f"no trial has a message {request.columns[role]!r}. Check `columns={{'{role}': MESSAGE}}`."
+            )
+    variables = pd.DataFrame([trial.variables for trial in trials], range(len(trials)), dtype=str).fillna("")
+    names = {role: _variable(variables, role, request) for role in ("observer", "trial", "image")}
+
+    displays = [drawn(trial, screen, folder) for trial in trials]
+    if names["image"] is None and not any(request.is_image(one.image) for own in displays for one in own):
+        names["image"] = _image_variable(variables, request)
+        if names["image"] is None:
+            displays = [mentioned(trial, request) or own for trial, own in zip(trials, displays, strict=True)]
+    is_named = names["image"] is not None or any(one.image for own in displays for one in own)
+
+    showings = []
+    for position, trial in enumerate(trials):
+        shown = displays[position]
+        if names["image"] is not None or not is_named:
+            shown = _with_image(trial.variables.get(names["image"] or "", ""), shown, trial, request)
+        for showing in _showings(trial, shown if is_named else shown[:1], is_named, request):
+            showings.append(showing | {"trial": trial.id, "position": position})
+
+    table = pd.DataFrame(showings, columns=None if showings else ["position"])
+    own = variables.iloc[table.pop("position")].set_axis(table.index)
+    for role, name in names.items():
+        if name is not None:
+            table[role] = own.pop(name)
+    if not is_named:
+        table = table.drop(columns="image", errors="ignore")
+    return table, own

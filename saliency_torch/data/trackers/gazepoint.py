@@ -1,0 +1,89 @@
+"""Gazepoint Analysis's `NAME_all_gaze.csv`, a row a sample, and `NAME_fixations.csv`, each fixation's last row.
+
+Positions are fractions of the screen, whose size the files do not give. Times are in seconds.
+"""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from saliency_torch.data.screen import Screen
+from saliency_torch.data.trackers.common import number_runs, numbers_of, one_row_a_fixation, without_columns
+from saliency_torch.data.trackers.format import Request, Source, TableFormat
+from saliency_torch.data.trackers.recording import Recording, Rows
+
+_FILE_KIND = re.compile(r"_(all_gaze|fixations)$", re.IGNORECASE)
+
+_TRACKER_COLUMNS = (
+    r"(MEDIA_ID|CNT|C[XYS]|KBS?|IBI|PIX[SVXY]|VID_FRAME|HR[VP]?|DIALV?|TTL[\dV]|BK(ID|DUR|PMIN))$"
+    r"|TIME(TICK)?(\(|$)|[FBLR]POG|[LR]P(C[XY]|[DSV]|MMV?|UPIL[DV])$|[LR]EYE|GSR|SACCADE_|WEB_"
+)
+
+
+def _flag(source: Source, heading: str, request: Request, default: bool) -> pd.Series:
+    values = numbers_of(source, [heading], request)
+    return pd.Series(default, source.cells.index) if values is None else values > 0
+
+
+def _samples(rows: pd.DataFrame, source: Source, request: Request) -> pd.DataFrame:
+    """The best point of gaze of each sample."""
+    clock = [heading for heading in source.cells.columns if re.match(r"TIME\b", heading)]
+    time, x, y = (numbers_of(source, headings, request) for headings in (clock, ["BPOGX"], ["BPOGY"]))
+    if time is None or x is None or y is None:
+        raise ValueError("it lacks TIME, BPOGX or BPOGY, so its samples cannot be read. Leave out `samples=True`.")
+    is_valid = _flag(source, "BPOGV", request, default=True)
+    rows = rows.drop(columns=["duration", "event_index"], errors="ignore")
+    return rows.assign(onset=time * 1000, x=x.where(is_valid), y=y.where(is_valid))
+
+
+def _finish(recording: Recording, source: Source, request: Request) -> Recording:
+    rows = recording.rows
+    if "observer" not in source.headings and source.path is not None:
+        rows = rows.assign(observer=_FILE_KIND.sub("", request.name))
+
+    # Analysis starts its clock again with each image. The tracker's own log runs on.
+    in_fixation = _flag(source, "FPOGV", request, default=True)
+    restarts = rows.onset.where(in_fixation).ffill().diff() < 0
+    showing = number_runs(rows, ["observer", "image", "trial"])
+    is_shown_again = restarts & (in_fixation.groupby(showing).cumsum() > 1)
+    rows = rows.assign(recording=(showing + is_shown_again.cumsum()).astype(str))
+    if "MEDIA_ID" in source.cells and (restarts.any() or showing.max() == 1):
+        rows["appeared"] = 0.0
+
+    own = without_columns(recording.own, _TRACKER_COLUMNS)
+    if request.samples is True:
+        return dataclasses.replace(recording, rows=_samples(rows, source, request), kind=Rows.RAW_SAMPLES, own=own)
+    is_lost = _flag(source, "BKID", request, default=False) | ~_flag(source, "BPOGV", request, default=True)
+    return dataclasses.replace(recording, rows=one_row_a_fixation(rows, in_fixation, is_lost), own=own)
+
+
+EXPORT = TableFormat(
+    name="Gazepoint's export",
+    signatures=[["FPOGX", "FPOGY", "FPOGID"]],
+    columns={
+        "image": ("MEDIA_NAME",),
+        "x": ("FPOGX",),
+        "y": ("FPOGY",),
+        "onset": ("FPOGS",),
+        "duration": ("FPOGD",),
+        "event_index": ("FPOGID",),
+    },
+    time_units={"onset": "s", "duration": "s"},
+    axes=Screen(units="fractions", y_up=False),
+    needs=("x", "y", "onset"),
+    finish=_finish,
+)
+
+
+def companions(files: Sequence[Path]) -> set[Path]:
+    """The shorter export beside each `_all_gaze` file, which holds the same fixations, and the summaries."""
+    passed_over = set()
+    for file in files:
+        if file.stem.lower().endswith("_all_gaze"):
+            passed_over.add(file.with_stem(_FILE_KIND.sub("_fixations", file.stem)))
+    if any(_FILE_KIND.search(file.stem) for file in files):
+        passed_over |= {file for file in files if file.name.startswith("Data_Summary_export")}
+    return passed_over & set(files)
