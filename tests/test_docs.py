@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
@@ -28,8 +29,10 @@ def test_examples_run(page, simulated, tmp_path, monkeypatch, request):
     Path("images").mkdir()
     for stimulus in simulated.stimuli[:8]:
         Image.fromarray(stimulus.source).save(f"images/{stimulus.name}")
-    rows = simulated.fixations.query("image < 8")[["observer", "image", "x", "y"]]
-    rows.assign(image=[simulated.stimuli[i].name for i in rows.image]).to_csv("fixations.csv", index=False)
+    rows = simulated.select("image <= 'scene_008.png'").table()
+    rows[["observer", "image", "x", "y", "onset", "duration"]].to_csv("fixations.csv", index=False)
+    trials = rows[["observer", "image"]].drop_duplicates()
+    trials.assign(task=np.resize(["search", "search", "memorise"], len(trials))).to_csv("trials.csv", index=False)
     names = {}
     for language, code in examples(page):
         if language == "python":

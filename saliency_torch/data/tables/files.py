@@ -68,6 +68,8 @@ def _find_header(candidates: Iterable[_Header], check: HeaderCheck) -> _Header:
     complaint = NotAHeader(f"none of its first {HEADER_ROWS} rows is a table's header.")
     most_words = 0
     for candidate in candidates:
+        if sum(map(bool, candidate.cells)) < 2:  # A title, or a row that was split at the wrong separator.
+            continue
         try:
             check(candidate.cells)
         except NotAHeader as error:
