@@ -15,9 +15,8 @@ _HIGHEST = 1.5
 _MOST_MEAN_SHORTFALL = 0.05
 """An overshoot is small or rare. In a faint image in −1 to 1, the pixels lie further below zero on average."""
 
-_ROW_SPACING = 7
-_SMALL_IMAGE_PIXELS = 128 * 128
-"""Of a larger image, the CPU first reads only some rows: a whole pass takes a tenth of the fastest layer's time."""
+_SAMPLED_ROWS = 40
+"""The CPU judges the range from about this many rows: a whole pass takes a tenth of the fastest layer's time."""
 
 _checked_on_gpu: weakref.WeakSet[nn.Module] = weakref.WeakSet()
 """The layers that have had their first call. A layer's own attributes are its cache key, and so never change."""
@@ -49,9 +48,10 @@ def require_image_values(images: Tensor) -> None:
 
 
 def _rows_are_in_range(images: Tensor) -> bool:
-    rows = images.detach()
-    if images.shape[2] * images.shape[3] > _SMALL_IMAGE_PIXELS:
-        rows = rows[:, :, ::_ROW_SPACING]
+    spacing = images.shape[2] // _SAMPLED_ROWS
+    if spacing % 2 == 0:  # An even one could keep in step with a grating.
+        spacing += 1
+    rows = images.detach()[:, :, ::spacing]
     return rows.amin().item() >= -_MOST_MEAN_SHORTFALL and rows.amax().item() <= _HIGHEST
 
 

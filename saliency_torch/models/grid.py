@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from saliency_torch.checks import require
+from saliency_torch.layers.values import check_finite, check_range
 from saliency_torch.ops.maps import fit_size, pixel_centres
 from saliency_torch.ops.precision import at_least_float32
 from saliency_torch.ops.resample import Size, resize, size_of
@@ -16,6 +17,9 @@ GRID_CELLS = 64
 
 def features_on_grid(layers: Sequence[nn.Module] | nn.ModuleList, images: Tensor, cells: int) -> Tensor:
     """All the layers' maps, `(B, F, h, w)`."""
+    for layer in layers:  # A user's module checks nothing itself.
+        check_range(layer, images)
+    check_finite(images, witness=images)
     grid = fit_size(size_of(images), cells)
     return torch.cat([resize(at_least_float32(layer(images)), grid, "linear") for layer in layers], 1)
 

@@ -87,7 +87,7 @@ def test_other_ranges_are_refused_with_the_way_out(layer, image, device):
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf])
 def test_one_pixel_that_is_not_finite_is_refused(layer, image, value):
-    image[0, 1, 75, 91] = value  # In a row that the check of the range passes over.
+    image[0, 1, 76, 91] = value  # In a row that the check of the range passes over.
     with pytest.raises(ValueError, match="NaN or infinity"):
         layer(image)
 
@@ -113,6 +113,13 @@ def test_fits_and_further_methods_check_too(image):
     for method in (st.Liu().fit, st.Liu().features, st.GBVS().channel_maps, st.IttiKoch().feature_maps):
         with pytest.raises(ValueError, match="0–255"):
             method(255 * image)
+
+
+def test_a_fitted_model_checks_for_a_module_that_does_not(image):
+    model = st.models.RingModel([torch.nn.Identity()], torch.tensor([20.0]), torch.ones(2, 3))
+    for wrong in (255 * image, image.index_fill(2, torch.tensor([76]), torch.nan)):
+        with pytest.raises(ValueError, match="images in 0–1"):
+            model(wrong, torch.ones(1, 2))
 
 
 def test_checking_leaves_the_cache_key_alone(image, device):
