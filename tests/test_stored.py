@@ -8,6 +8,7 @@ import torch
 
 from saliency_torch import storage
 from saliency_torch.models import GazeModel, RingModel
+from saliency_torch.runtime.output_folder import OutputFolder
 from saliency_torch.studies.compare import compare
 
 STORED = Path(__file__).with_name("stored")
@@ -28,6 +29,13 @@ def test_a_gaze_model_of_format_1():
 
 def test_a_run_of_format_1():
     assert compare(STORED / "v1/run").tables["leaderboard"].value.item() == pytest.approx(1.42811, abs=1e-5)
+
+
+def test_a_run_of_format_2_alone_and_beside_format_1():
+    assert compare(STORED / "v2/run").tables["leaderboard"].value.item() == pytest.approx(1.41246, abs=1e-5)
+    board = compare(STORED).tables["leaderboard"]
+    assert (board.comparison.nunique(), sorted(board.entry)) == (1, ["model=gbvs", "model=itti_koch"])
+    assert OutputFolder(STORED / "v2/run").is_result("scores.csv")
 
 
 def test_later_formats_are_refused_by_name(tmp_path, monkeypatch):

@@ -4,11 +4,12 @@ import contextlib
 import logging
 import os
 import re
+import traceback
 import typing
 from collections.abc import Iterator
 
 from hydra.errors import ConfigCompositionException, HydraException
-from omegaconf.errors import OmegaConfBaseException, ValidationError
+from omegaconf.errors import OmegaConfBaseException
 
 from saliency_torch.cli.schemas import choices_in, settings_of
 from saliency_torch.cli.wording import Wording
@@ -50,11 +51,21 @@ def message(error: BaseException, arguments: list[str]) -> str:
     text = str(error)
     if isinstance(error, ConfigCompositionException) and text.startswith("Error merging override "):
         text = _wrong_type(text.removeprefix("Error merging override "), arguments)
-    elif isinstance(error, HydraException | ValidationError):
+    elif isinstance(error, HydraException):
         text = text.partition("Config search path:")[0].strip()
         unknown = r"Could not override ('.*')\.\n.*"
         text = re.sub(unknown, r"\1 is not a setting here. --cfg job lists the settings.", text)
     return f"saliency-torch: {text}"
+
+
+def _is_ours(module: str) -> bool:
+    """A user's model, or a library, means its own arguments by what it puts in backticks."""
+    return module.partition(".")[0] == "saliency_torch"
+
+
+def _raising_module(error: BaseException) -> str:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return frames[-1].f_globals.get("__name__", "")
 
 
 @contextlib.contextmanager
@@ -63,8 +74,9 @@ def speaking_of_settings(wording: Wording) -> Iterator[None]:
     from saliency_torch.runtime.devices import is_out_of_memory
 
     def rewrite_record(record: logging.LogRecord) -> bool:
-        record.msg = wording.rewrite(record.getMessage())
-        record.args = ()
+        if _is_ours(record.name):
+            record.msg = wording.rewrite(record.getMessage())
+            record.args = ()
         return True
 
     handlers = list(logging.getLogger().handlers)
@@ -77,8 +89,9 @@ def speaking_of_settings(wording: Wording) -> Iterator[None]:
         if is_out_of_memory(error) and not is_explained:
             detail = str(error).partition("\n")[0] or "an allocation failed"
             raise MemoryError(f"Out of memory ({detail}). Free some, or reduce the images.") from error
-        if isinstance(error, MENDABLE) and wording.rewrite(str(error)) != str(error):
-            raise ValueError(wording.rewrite(str(error))) from error
+        rewritten = wording.rewrite(str(error))
+        if isinstance(error, MENDABLE) and _is_ours(_raising_module(error)) and rewritten != str(error):
+            raise ValueError(rewritten) from error
         raise
     finally:
         for handler in handlers:

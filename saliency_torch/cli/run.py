@@ -134,7 +134,8 @@ def _save(job: _Job, recorded: "RecordedRun", results: "Results | None", dataset
     if results is None:  # The experiment has written its own files.
         recorded.start_saving(digest=None)
         return
-    results.report = results.report.reworded(job.wording.rewrite)
+    if job.settings["experiment"] != "compare":  # That quotes other runs' settings and errors as they are.
+        results.report = results.report.reworded(job.wording.rewrite)
     results.report.notices += job.unused.notices
     digest = None
     if results.headline is not None:

@@ -1,6 +1,7 @@
 """Standard output and error that a run outlives."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -38,8 +39,8 @@ class _Closable:
 @contextlib.contextmanager
 def surviving_closed_pipes() -> Iterator[None]:
     """Within this, printing to a closed pipe is no error."""
-    output: Any = _Closable(sys.stdout)
-    errors: Any = _Closable(sys.stderr)
+    output: Any = _Closable(sys.stdout or io.StringIO())  # It is None if the command was started without one.
+    errors: Any = _Closable(sys.stderr or io.StringIO())
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
         try:
             yield

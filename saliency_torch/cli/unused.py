@@ -1,5 +1,6 @@
 """Refusing the settings that an experiment cannot use. To ignore one would hide a user's misunderstanding."""
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,6 +44,14 @@ USES = {
 
 _NOT_ABOUT_FIXATIONS = ("images", "root", "url", "select", "stimuli", "decimal", "outlines", "outline_coordinates")
 """The settings of real data that do something where no fixation is read."""
+
+_IDLE_WHERE = {
+    "data.outline_coordinates": ("data.outlines", None),
+    "data.velocity_deg_s": ("data.samples", False),
+    "data.condition_by": ("data.condition", None),
+    "experiment.arrays": ("experiment.to_cache", True),
+}
+"""Settings that do nothing where another has a certain value."""
 
 
 def _name_experiments(can_use: Callable[[Uses], bool]) -> str:
@@ -88,10 +97,7 @@ class UnusedSettings:
             if group in GROUPS and group not in self._groups:
                 self._require_group(key, group)
 
-        if self._settings.get("experiment.to_cache"):
-            self._check_filling_of_cache()
-        if "data.root" in self._changed and "data.url" in self._changed:
-            raise ValueError("Nothing is downloaded where data.root is given, so data.url is not used. Leave one out.")
+        self._check_pairs()
         if self._settings.get("data") in GROUPS["data"]:
             self._check_outlines()
             self._check_fixations()
@@ -102,21 +108,23 @@ class UnusedSettings:
 
         self._require(key, can_use, f"Leave it out, or choose {_name_experiments(can_use)}.")
 
-    def _check_filling_of_cache(self) -> None:
-        if self._settings["experiment.arrays"]:
-            raise ValueError("experiment.to_cache=true writes no files, so experiment.arrays is not used.")
-        if self._request.cache_is_off:
+    def _check_pairs(self) -> None:
+        for key, (other, value) in _IDLE_WHERE.items():
+            if key in self._changed and other in self._settings and self._settings[other] is value:
+                raise ValueError(f"{key} is not used where {other} is {json.dumps(value)}. Change one of them.")
+        if "data.root" in self._changed and "data.url" in self._changed:
+            raise ValueError("data.url is not used where data.root is given, since nothing is downloaded.")
+        if self._settings.get("experiment.to_cache") and self._request.cache_is_off:
             raise ValueError("experiment.to_cache=true needs a cache. Give cache=DIR.")
 
     def _check_outlines(self) -> None:
-        given = [key for key in self._changed if key.startswith("data.outline")]
-        if given and "data.outlines" not in given:
-            raise ValueError(f"{given[0]} is about outlines, and there are none. Give data.outlines, or leave it out.")
-        if given and self._experiment == "personalize":  # It is run on the same files as the object study.
+        if "data.outlines" not in self._changed:
+            return
+        if self._experiment == "personalize":  # It is often run on the same files as the object study.
             self.notices.append("The outlines were read and checked. They are no part of the personal models.")
-        elif given:
-            way_out = f"Leave it out, or choose {_name_experiments(lambda uses: uses.outlines)}."
-            self._require("data.outlines", lambda uses: uses.outlines, way_out)
+            return
+        way_out = f"Leave it out, or choose {_name_experiments(lambda uses: uses.outlines)}."
+        self._require("data.outlines", lambda uses: uses.outlines, way_out)
 
     def _check_fixations(self) -> None:
         if self._settings["data"] == "simulated":
@@ -157,10 +165,11 @@ class UnusedSettings:
 
     def _check_unread_table(self, level: str, columns: list[Any]) -> None:
         has_groups = level == "observers" and "group" in columns
-        has_more = any(column != "group" for column in columns) if has_groups else True
+        has_only_groups = has_groups and len(columns) == 1
 
         def can_use(uses: Uses) -> bool:
-            return (has_groups and uses.observer_groups) or (has_more and uses.own_columns)
+            # Whoever gives nothing but groups expects a comparison, and not one more column in a file.
+            return (has_groups and uses.observer_groups) or (uses.own_columns and not has_only_groups)
 
         if has_groups:
             way_out = (

@@ -12,7 +12,7 @@ def _without_gpu(name: str, reason: object) -> torch.device:
     first_line = str(reason).partition("\n")[0]
     problem = f"A GPU is listed, but CUDA cannot start ({first_line})."
     if name != "auto":
-        raise ValueError(f"{problem} Mend that, or use device=cpu.")
+        raise ValueError(f"{problem} Mend that, or use `device='cpu'`.")
     logging.getLogger(__name__).warning("%s The CPU is used instead.", problem)
     return torch.device("cpu")
 
@@ -22,10 +22,10 @@ def choose_device(name: str | torch.device, job: int = 0) -> torch.device:
     name = str(name)
     kind, _, number = name.partition(":")
     if name not in ("auto", "cpu", "cuda") and not (kind == "cuda" and number.isdecimal()):
-        raise ValueError(f"expected device to be auto, cpu, cuda or cuda:N, got {name!r}")
+        raise ValueError(f"expected `device` to be auto, cpu, cuda or cuda:N, got {name!r}")
     count = 0 if name == "cpu" else torch.cuda.device_count()
     if kind == "cuda" and int(number or 0) >= count:
-        raise ValueError(f"device={name} was asked for, but torch finds {count or 'no'} GPUs. Use device=auto.")
+        raise ValueError(f"`device={name!r}` was asked for, but torch finds {count or 'no'} GPUs. Use `device='auto'`.")
     if count == 0:
         return torch.device("cpu")
     if not torch.cuda.is_available():

@@ -7,7 +7,6 @@ a listed file is ever replaced, and only a listed file is passed over when data 
 import contextlib
 import json
 import os
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -17,7 +16,7 @@ from saliency_torch.storage import PathLike, atomic_write, replace_and_keep
 RUN_RECORD = "saliency-run.json"
 
 _LISTS = ".saliency-written"
-"""Each writer has a list of its own in here, since shards on several machines cannot append to one file safely."""
+"""Each shard has a list of its own in here, since shards on several machines cannot append to one file safely."""
 
 _SCORES = ("scores.csv", "tests.csv", "report.html")
 
@@ -57,12 +56,11 @@ def running_in(root: Path) -> Iterator[None]:
 
 def _read_lists(root: Path) -> set[tuple[str, int]]:
     entries = set()
-    for path in (root / _LISTS).glob("*.jsonl"):
-        with contextlib.suppress(FileNotFoundError):  # A writer removes its list if that stays empty.
-            for line in path.read_bytes().splitlines():
-                with contextlib.suppress(ValueError, TypeError):  # A full disk cuts a line short.
-                    name, size = json.loads(line)
-                    entries.add((name, size))
+    for path in (root / _LISTS).glob("shard-*"):
+        for line in path.read_bytes().splitlines():
+            with contextlib.suppress(ValueError, TypeError):  # A full disk cuts a line short.
+                name, size = json.loads(line)
+                entries.add((name, size))
     return entries
 
 
@@ -95,16 +93,16 @@ class OutputFolder:
     """Writes results below `root`, and never over a file of the user's.
 
     A file's `name` is its path below `root`, with forward slashes. Writing needs a `with` block, and several threads
-    may do it. An earlier result that differs is kept as `NAME.old1`.
+    may do it. An earlier result that differs is kept as `NAME.old1`. Each process that writes at one time is a `shard`.
     """
 
-    def __init__(self, root: PathLike) -> None:
+    def __init__(self, root: PathLike, shard: int = 0) -> None:
         self.root = Path(root)
+        self._list_path = self.root / _LISTS / f"shard-{shard}"
         self._has_lists = os.path.isdir(self.root / _LISTS)
         self._entries = _read_lists(self.root) if self._has_lists else _results_by_name(self.root)
 
     def __enter__(self) -> Self:
-        self._list_path = self.root / _LISTS / f"{uuid.uuid4().hex}.jsonl"
         self._list_path.parent.mkdir(parents=True, exist_ok=True)
         self._list = self._list_path.open("ab", buffering=0)
         if not self._has_lists:
@@ -115,11 +113,9 @@ class OutputFolder:
 
     def __exit__(self, *error: object) -> None:
         self._list.close()
-        if self._list_path.stat().st_size == 0:
-            self._list_path.unlink()
 
     def _append(self, entry: tuple[str, int]) -> None:
-        self._list.write(f"{json.dumps(entry)}\n".encode())
+        self._list.write(f"\n{json.dumps(entry)}".encode())  # On a new line, even if the last was cut short.
 
     @property
     def has_results(self) -> bool:

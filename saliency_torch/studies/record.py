@@ -148,7 +148,7 @@ class RecordedRun:
         """Take the folder, or raise `FileExistsError`; and record how the block ends."""
         with running_in(self._out), self._lock_shard():
             # Opening the folder starts its list of results, with those of a run of format 1.
-            with self._editing(is_first=True) as record, OutputFolder(self._out):
+            with self._editing(is_first=True) as record, OutputFolder(self._out, int(self._shard)):
                 self._set_unless_done(record, _STARTED)
             try:
                 yield

@@ -23,7 +23,13 @@ template: |
                    saliency-torch -m experiment=evaluate model=gbvs,itti_koch seed=0,1 out=sweep
                    saliency-torch experiment=compare experiment.runs=sweep
 
+  With any data:
+    join tables by id      data.trials=FILE data.observers=FILE data.stimuli=FILE
+    select a part of it    data.select="task == 'search' and onset < 3000"
+    sweep over selections  -m data.select="order <= 3, order > 3"
+
   Choices:
   $APP_CONFIG_GROUPS
   For every run: out=DIR, device=auto|cpu|cuda, seed=0, cache=DIR.
+  A setting that the experiment cannot use is refused, and no file of yours is ever replaced.
   Add --cfg job to any command to see all of its settings, and --hydra-help for Hydra's flags.

@@ -86,7 +86,7 @@ def write_maps(
 
     is_wanted = {"maps": True, "overlays": overlays, "arrays": arrays}
     kinds = [kind for kind in is_wanted if is_wanted[kind]]
-    folder = OutputFolder(out)
+    folder = OutputFolder(out, shard)
     files = MapFiles(folder, kinds, dataset.stimuli, layer_key(model))
     missing = _by_size(files.missing(stimuli), unreadable)
     files.require_room(missing, _input_folders(stimuli, model))
