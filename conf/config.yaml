@@ -7,7 +7,6 @@ defaults:
   - fit: exact
   - experiment: evaluate
   - launcher: null
-  - override hydra/help: saliency_torch
   - override hydra/job_logging: stdout
 
 hydra:

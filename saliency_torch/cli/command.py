@@ -8,6 +8,7 @@ import hydra
 
 from saliency_torch.cli import errors, schemas
 from saliency_torch.cli.arguments import as_typed
+from saliency_torch.cli.help import help_text
 from saliency_torch.cli.job import JobFailed, run_job
 from saliency_torch.cli.streams import surviving_closed_pipes
 
@@ -31,6 +32,11 @@ def _list_failures(first: JobFailed) -> str:
 def main() -> None:
     """Run the command. What a user can mend gets one message; HYDRA_FULL_ERROR=1 shows its traceback."""
     arguments = sys.argv[1:]
+    if "--help" in arguments or "-h" in arguments:
+        with surviving_closed_pipes():
+            print(help_text())
+        return
+
     sys.argv[1:] = as_typed(arguments)
     _set_environment()
     schemas.register()

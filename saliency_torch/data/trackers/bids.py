@@ -80,7 +80,7 @@ def _samples(path: Path, request: Request) -> pd.DataFrame:
     text = io.StringIO(read_text(path))
     table = pd.read_csv(text, sep="\t", header=None, na_values="n/a", keep_default_na=False, low_memory=False)
     if table.shape[1] != len(columns) or "y_coordinate" not in columns:
-        raise ValueError(f"it has {table.shape[1]} columns, and its sidecar lists {columns}. Correct `Columns`.")
+        raise ValueError(f"it has {table.shape[1]} columns, and its sidecar lists {columns}. Correct 'Columns'.")
     table = table.set_axis(columns, axis=1).set_axis(table.index + 1)
     table = table[table.x_coordinate != "x_coordinate"]
     rows = pd.DataFrame({axis: to_numbers(table[f"{axis}_coordinate"], axis, request.decimal) for axis in "xy"})
@@ -95,7 +95,7 @@ def _samples(path: Path, request: Request) -> pd.DataFrame:
     elif sidecar.get("SamplingFrequency"):
         elapsed = np.arange(len(rows)) * 1000 / sidecar["SamplingFrequency"]
     else:
-        raise ValueError("its sidecar gives neither `SamplingFrequency` nor the `Units` of `timestamp`. Add one.")
+        raise ValueError("its sidecar gives neither 'SamplingFrequency' nor the 'Units' of 'timestamp'. Add one.")
     eye = str(sidecar.get("RecordedEye", "")).lower()
     return rows.assign(onset=start + elapsed, eye=eye if eye in ("left", "right") else "")
 
@@ -150,7 +150,7 @@ def _axes(path: Path, presentation: dict[str, Any], request: Request) -> Screen:
 
 def _read(path: Path, request: Request) -> Recording:
     if not _is_gaze(path):
-        raise ValueError("no _physio.json that goes with it lists `x_coordinate` among its `Columns`. Add one.")
+        raise ValueError("no _physio.json that goes with it lists 'x_coordinate' among its 'Columns'. Add one.")
     eyes = [_samples(file, request) for file in _eyes_of(path)]
     sides = [rows for rows in eyes if (rows.eye != "").all()]
     samples = pd.concat(sides or eyes[:1])
@@ -159,7 +159,7 @@ def _read(path: Path, request: Request) -> Recording:
     if rows.empty and len(showings):
         raise ValueError(
             f"its samples run from {samples.onset.min() / 1000:g} to {samples.onset.max() / 1000:g} s, and no image "
-            "was shown then. Check `StartTime` in its sidecar, and that the events' times are in seconds."
+            "was shown then. Check 'StartTime' in its sidecar, and that the events' times are in seconds."
         )
 
     entities = _entities(path)

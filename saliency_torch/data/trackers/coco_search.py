@@ -34,7 +34,7 @@ def _fixations(scanpath: dict[str, Any], request: Request) -> np.ndarray:
     durations = scanpath.get("T", [])
     if len(durations) != len(scanpath["X"]):
         if durations:
-            request.log.note("A scanpath whose `T` is not as long as its `X` has no durations.")
+            request.log.note("A scanpath whose 'T' is not as long as its 'X' has no durations.")
         durations = [np.nan] * len(scanpath["X"])
     return np.array(list(zip(scanpath["X"], scanpath["Y"], durations, strict=True)), float).reshape(-1, 3)
 

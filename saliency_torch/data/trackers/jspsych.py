@@ -59,7 +59,7 @@ def _image_place(targets: Any, row: object) -> list[float]:
     if len(selectors) > 1:
         raise ValueError(
             f"row {row}: any of the targets {some_of(selectors)} could be the image. Keep only its own in "
-            "`webgazer_targets`."
+            "'webgazer_targets'."
         )
     box = targets[selectors[0]]
     if "width" in box:
@@ -86,8 +86,8 @@ def _with_places(trials: pd.DataFrame, request: Request) -> pd.DataFrame:
         return trials.join(places)[is_placed]
     if request.screen.size is None and request.screen.offset is None:
         raise ValueError(
-            "`webgazer_targets` does not say where the image was in the window. List the image among the extension's "
-            "`targets`, and preload it. If every window was alike, give `screen=Screen(size=(WIDTH, HEIGHT))`."
+            "'webgazer_targets' does not say where the image was in the window. List the image among the extension's "
+            "'targets', and preload it. If every window was alike, give `screen=Screen(size=(WIDTH, HEIGHT))`."
         )
     return trials
 
@@ -129,7 +129,7 @@ def _read_json(path: Path, request: Request) -> Recording:
     if isinstance(content, dict):
         content = content.get("trials")
     if not isinstance(content, list) or not all(isinstance(trial, dict) for trial in content):
-        raise ValueError("it is not a list of jsPsych's trials. Save `jsPsych.data.get().json()`, or `.csv()`.")
+        raise ValueError("it is not a list of jsPsych's trials. Save jsPsych.data.get().json(), or .csv().")
     cells = pd.DataFrame(content, pd.RangeIndex(1, len(content) + 1), dtype=object)
     cells = cells.map(lambda cell: json.dumps(cell) if isinstance(cell, list | dict) else cell).apply(to_text)
 

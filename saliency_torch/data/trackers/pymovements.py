@@ -87,7 +87,7 @@ def _finish_events(recording: Recording, source: Source, request: Request) -> Re
         if components.empty:
             raise ValueError(
                 "pymovements' events have no location until it is computed. Call "
-                "`compute_event_properties(('location', {'position_column': 'pixel'}))`, and save them again."
+                "compute_event_properties(('location', {'position_column': 'pixel'})), and save them again."
             )
         rows = _with_positions(rows, components.loc[rows.index])
     axes = _location_axes(rows[rows.event.str.startswith("fix")], request)
@@ -102,7 +102,7 @@ def _finish_samples(recording: Recording, source: Source, request: Request) -> R
         axes = _DEGREES
         components = _components(source, "position", request)
     if components.empty:
-        raise ValueError("neither its `pixel` nor its `position` holds pairs of numbers. Save it again.")
+        raise ValueError("neither its 'pixel' nor its 'position' holds pairs of numbers. Save it again.")
     rows = _with_positions(recording.rows, components)
     own = without_columns(recording.own, _TRACKER_COLUMNS)
     return dataclasses.replace(recording, rows=rows, own=own, axes=axes, may_be_scaled=True)
@@ -170,5 +170,5 @@ def to_frame(source: Any) -> Any:
         return source.frame.to_pandas()
     raise ValueError(
         f"`fixations` cannot be pymovements' {type(source).__name__}. Give a Gaze, an Events, or their frames joined "
-        "by `polars.concat`, with columns for the observer and the image."
+        "by polars.concat, with columns for the observer and the image."
     )

@@ -33,7 +33,7 @@ def _read_json(path: Path, request: Request) -> Recording:
         points = [pairs(viewing["fixations"])[:, ::-1] for viewing in annotations]
     except (KeyError, TypeError) as error:
         raise ValueError(
-            "it is not laid out as SALICON's: `images` with an id and a file_name each, and `annotations` with an "
+            "it is not laid out as SALICON's: 'images' with an id and a file_name each, and 'annotations' with an "
             f"image_id, a worker_id and fixations ({error!r})."
         ) from error
     table = pd.DataFrame(viewings, pd.RangeIndex(1, len(viewings) + 1), ["observer", "image"], dtype=str)
@@ -43,7 +43,7 @@ def _read_json(path: Path, request: Request) -> Recording:
 def _read_mat(path: Path, request: Request) -> Recording:
     gaze = np.ravel(read_matlab(path)["gaze"])
     if not all(hasattr(viewing, "fixations") for viewing in gaze):
-        raise ValueError("its `gaze` has no field `fixations`, as SALICON's has. Save the fixations as a table.")
+        raise ValueError("its 'gaze' has no field 'fixations', as SALICON's has. Save the fixations as a table.")
     request.log.note("An observer is only a position in each image's list, and not one person.")
     observers = np.arange(1, len(gaze) + 1)
     viewings = pd.DataFrame({"observer": observers.astype(str), "image": request.name}, observers)

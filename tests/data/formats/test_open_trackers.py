@@ -194,7 +194,7 @@ def test_bids(bids, gaze, truth, load, assert_true_to):
     [
         ({"physio": {"SampleCoordinateSystem": "eye-in-head"}}, "eye-in-head"),
         ({"physio": {"x_coordinate": {"Units": "mm"}}}, "in 'mm'"),
-        ({"physio": {"StartTime": 500}}, "Check `StartTime`"),
+        ({"physio": {"StartTime": 500}}, "Check 'StartTime'"),
         ({"physio": {"Columns": ["x_coordinate", "y_coordinate"]}}, "has 3 columns"),
         ({"screen": {"ScreenOrigin": ["center", "center"]}}, "which way y points"),
     ],
