@@ -7,6 +7,9 @@ from saliency_torch.data.log import Log
 
 _FEWEST_TRIALS = 8
 
+_WIDEST_SPOT = 0.2
+"""As a share of the image's sides. Anything wider is a part of the image, and not a spot."""
+
 _CONTRAST = 0.5
 _CONTRAST_IF_UNDER_WAY = 0.35
 _CONTRAST_IF_LATE = 0.7
@@ -31,7 +34,7 @@ def _needed_contrast(onsets: pd.Series, trials: int) -> float:
 
 
 def has_starting_cross(rows: pd.DataFrame, unit_points: np.ndarray, log: Log) -> bool:
-    """Whether first fixations gather at one spot far more than second ones do, at any radius.
+    """Whether first fixations gather at one spot far more than second ones do, at whichever radius shows that best.
 
     Args:
         rows: with `order`, and `onset` if known.
@@ -46,9 +49,10 @@ def has_starting_cross(rows: pd.DataFrame, unit_points: np.ndarray, log: Log) ->
         radii = np.sort(distances[is_first])
         first_within = radii.searchsorted(radii, "right") / len(radii)
         second_within = np.sort(distances[is_second]).searchsorted(radii, "right") / is_second.sum()
-        best = np.argmax(first_within - second_within)
+        contrasts = np.where(radii <= _WIDEST_SPOT, first_within - second_within, 0)
+        best = contrasts.argmax()
         onsets = rows.reindex(columns=["onset"]).onset[is_first]
-        if first_within[best] - second_within[best] > _needed_contrast(onsets, trials):
+        if contrasts[best] > _needed_contrast(onsets, trials):
             log.note(
                 f"Trials start at one spot, which holds {first_within[best]:.0%} of first fixations and "
                 f"{second_within[best]:.0%} of second ones. It is taken as a cross: first fixations are not scored "

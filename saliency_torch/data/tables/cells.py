@@ -13,6 +13,9 @@ _NOT_A_MEASUREMENT = (*_NOT_RECORDED, "-", "none", "inf", "-inf")
 
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 
+_PLAIN_NUMBER = r"-?[0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?"
+"""What most columns hold, and needs no closer look. Three digits after a point could be thousands."""
+
 _LARGEST_EXACT = 2**53
 """Whole numbers from here on would lose digits as floats."""
 
@@ -22,7 +25,7 @@ def to_text(column: pd.Series) -> pd.Series:
     text = column.astype(str).fillna("")
     if pd.api.types.is_float_dtype(column):
         text = text.str.removesuffix(".0")
-    return text.str.normalize("NFC")
+    return text if text.str.isascii().all() else text.str.normalize("NFC")
 
 
 def _decimal_mark(text: pd.Series, name: str) -> str:
@@ -69,6 +72,8 @@ def to_numbers(column: pd.Series, name: str, decimal: str = "auto") -> np.ndarra
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
     column = column.astype(str).fillna("")
+    if decimal != "comma" and column.str.fullmatch(_PLAIN_NUMBER).all():
+        return column.astype("float64[pyarrow]").to_numpy(float)
     is_present = ~column.str.lower().isin(_NOT_A_MEASUREMENT).to_numpy()
     text = column[is_present].str.replace("\N{MINUS SIGN}", "-").str.removeprefix("'")
 

@@ -6,6 +6,7 @@ pandas does the parsing. What trackers add is a header that may stand below any 
 import csv
 import io
 import itertools
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -34,6 +35,8 @@ _SPARE_CELLS = 8
 
 _LONGEST_HEADER = 100_000
 _ROWS_AT_ONCE = 100_000
+
+_NOT_TEXT = re.compile("[\x01-\x08\x0e-\x1f\x7f-\x9f\N{REPLACEMENT CHARACTER}]")
 
 
 class Table(NamedTuple):
@@ -114,6 +117,9 @@ def _without_spare_cells(rows: pd.DataFrame, header: _Header) -> pd.DataFrame:
 def _from_text(text: str, check: HeaderCheck) -> Table:
     if not text.strip():
         raise NotAHeader("it is empty.")
+    start = text[:_LONGEST_HEADER]
+    if len(_NOT_TEXT.findall(start)) > len(start) / 10:
+        raise NotAHeader("it is a binary file, and not a table. Export it as text or as a workbook.")
     stream = io.StringIO(text.replace("\0", ""), newline=None)
     lines = list(itertools.islice(stream, HEADER_ROWS))
     header = _find_header(_candidates(lines), check)

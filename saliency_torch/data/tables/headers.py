@@ -1,5 +1,6 @@
 """Finding a column by its name, however that was spelled."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ class NotAHeader(ValueError):
     """A row lacks the columns that are needed."""
 
 
+@functools.lru_cache(maxsize=4096)
 def _letters(name: str) -> str:
     """`name` less its letter case, spacing, punctuation and unit."""
     without_unit = _UNIT.sub("", name.strip().casefold())

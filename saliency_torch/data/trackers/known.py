@@ -66,4 +66,10 @@ TABLE_FORMATS: list[TableFormat] = [
     plain.GAZE,
 ]
 
-COMPANIONS: list[Companions] = [bids.companions, gazepoint.companions, pupil.companions, fixation_maps.companions]
+COMPANIONS: list[Companions] = [
+    bids.companions,
+    gazepoint.companions,
+    pupil.companions,
+    fixation_maps.companions,
+    tobii_studio.companions,
+]

@@ -34,7 +34,6 @@ HEADINGS: Layout = {
     "onset": _names("onset, start, start time, fixation start, fix start, fixation onset, time, timestamp, t"),
     "end": _names("fixation end, fix end, end time, end, offset"),
     "duration": _names("fixation duration, fix duration, fix dur, duration, dur, fix d"),
-    "appeared": _names("stimulus onset, image onset"),
     "trial": _names("trial, trial index, trial id, trial number, trial no, trial nr"),
     "eye": _names("eye, eye used"),
     "event": _names("event type"),

@@ -14,10 +14,15 @@ _SHOWING_IDS = ["observer", "image", "trial", "recording", "appeared"]
 
 def changes(table: pd.DataFrame) -> pd.Series:
     """Whether each row differs from the one above. The first does, and two missing values do not."""
-    above = table.shift()
-    differs = (table.ne(above) & (table.notna() | above.notna())).any(axis=1)
-    differs.iloc[:1] = True
-    return differs
+    differs = np.arange(len(table)) == 0
+    for _, column in table.items():
+        differs[1:] |= np.diff(pd.factorize(column)[0]) != 0
+    return pd.Series(differs, table.index)
+
+
+def value_codes(column: pd.Series) -> np.ndarray:
+    """A number for each of a column's values, whatever they are."""
+    return pd.factorize(column.astype(str) if column.dtype == object else column)[0]
 
 
 def row_number(rows: pd.DataFrame, is_meant: pd.Series | np.ndarray) -> int:
@@ -35,8 +40,11 @@ def is_fixation(rows: pd.DataFrame) -> pd.Series:
 
 def showing_ids(rows: pd.DataFrame) -> pd.Series:
     """A number that rows share if no column of ids tells their showings apart."""
-    names = [name for name in _SHOWING_IDS if name in rows]
-    return rows.groupby(names, sort=False, dropna=False).ngroup()
+    ids = np.zeros(len(rows), np.int64)
+    for name in rows.columns.intersection(_SHOWING_IDS):
+        codes, values = pd.factorize(rows[name], use_na_sentinel=False)
+        ids = pd.factorize(ids * len(values) + codes)[0]
+    return pd.Series(ids, rows.index)
 
 
 def _visits(rows: pd.DataFrame, ids: pd.Series) -> pd.Series:
@@ -75,10 +83,11 @@ def split_showings(rows: pd.DataFrame, are_samples: bool = False) -> pd.DataFram
     # Other events may be counted or listed apart from fixations. They stay after the row above, like untimed rows.
     times = rows[clock] if are_samples else rows[clock].where(is_fixation(rows))
     is_timed = times.notna()
-    times = times.groupby(ids).ffill().fillna(-np.inf)
-    steps = times.where(is_timed).groupby(ids).ffill().groupby(ids).diff().where(is_timed)
+    times = times.groupby(ids).ffill()
+    steps = times.groupby(ids).diff().where(is_timed)
+    times = times.fillna(-np.inf)
     steps_back = steps < (-MAX_SACCADE_MS if are_samples else 0)
-    is_repeat = pd.DataFrame({"id": ids, "time": times})[is_timed].duplicated().reindex(rows.index, fill_value=False)
+    is_repeat = is_timed & pd.DataFrame({"id": ids, "time": times.where(is_timed)}).duplicated()
     is_shuffled = steps_back.sum() > max(steps.count() / 3, 1)
     if is_shuffled and not are_samples:
         _refuse_ties(rows, is_repeat, clock)

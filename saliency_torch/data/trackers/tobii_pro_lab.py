@@ -8,8 +8,9 @@ import dataclasses
 import pandas as pd
 
 from saliency_torch.data.screen import Screen
-from saliency_torch.data.tables import find_column, no_column, to_numbers
+from saliency_torch.data.tables import no_column
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
+from saliency_torch.data.trackers.positions import read_position
 from saliency_torch.data.trackers.recording import Recording, Rows
 from saliency_torch.data.trackers.sequence import changes
 
@@ -24,16 +25,16 @@ def _spellings(name: str, patterns: tuple[str, ...] = _ON_SCREEN) -> tuple[str, 
     return tuple(pattern.format(name) for pattern in patterns)
 
 
-def _position(source: Source, name: str, patterns: tuple[str, ...], request: Request) -> pd.DataFrame | None:
-    """The `x` and `y` that are called `name`, if the export has them."""
-    header = list(source.cells.columns)
-    columns = {}
-    for axis in "xy":
-        at = find_column(header, _spellings(f"{name} {axis}", patterns))
-        if at is None:
-            return None
-        columns[axis] = to_numbers(source.cells.iloc[:, at], header[at], request.decimal)
-    return pd.DataFrame(columns, source.cells.index)
+def _refuse_glasses(source: Source) -> None:
+    """A wearable tracker's positions are in its scene camera's video, which moves with the head."""
+    headings = [heading.casefold().replace(" ", "") for heading in source.cells.columns]
+    if any(
+        heading.startswith(("mappedfixation", "mappedgaze", "gyrox")) or "[mcspx]" in heading for heading in headings
+    ):
+        raise ValueError(
+            "its positions are in the video of a scene camera, and not on an image. Map them onto a snapshot in Pro "
+            "Lab, and name the mapped columns with `columns={'x': NAME}` and `columns={'y': NAME}`."
+        )
 
 
 def _with_positions(recording: Recording, source: Source, request: Request) -> Recording:
@@ -41,12 +42,13 @@ def _with_positions(recording: Recording, source: Source, request: Request) -> R
     rows = recording.rows
     if "x" in rows and "y" in rows:
         return recording
+    _refuse_glasses(source)
     is_placed = "image_left" in rows and "image_width" in rows
     frames = (_ON_SCREEN, _ON_IMAGE) if is_placed or request.screen != Screen() else (_ON_IMAGE, _ON_SCREEN)
     names = ("gaze point",) if request.samples is True else ("fixation point", "gaze point")
     for name in names:
         for patterns in frames:
-            position = _position(source, name, patterns, request)
+            position = read_position(source, _spellings(f"{name} #", patterns), request)
             if position is None or position.x.isna().all():
                 continue
             kind = Rows.FIXATION_SAMPLES
@@ -99,6 +101,10 @@ def recordings_as_observers(rows: pd.DataFrame, request: Request) -> pd.DataFram
 def _finish(recording: Recording, source: Source, request: Request) -> Recording:
     recording = _with_positions(recording, source, request)
     rows = _eye_tracker_rows(recording.rows)
+    assert recording.own is not None
+    own = recording.own
+    if "stimulus" in rows:
+        own = own.assign(**{source.headings["stimulus"]: recording.rows.stimulus})
     if "stimulus" in rows and "image" not in request.columns:
         has_media = "image" in rows and any(map(request.is_image, rows.image.unique()))
         if "image" not in rows or (not has_media and any(map(request.is_image, rows.stimulus.unique()))):
@@ -109,7 +115,7 @@ def _finish(recording: Recording, source: Source, request: Request) -> Recording
         rows = rows.assign(event_index=rows.event_index.where(rows.x.notna(), ""))
     if "onset" in rows:
         rows = _in_milliseconds(rows)
-    return dataclasses.replace(recording, rows=rows, may_be_scaled=True)
+    return dataclasses.replace(recording, rows=rows, own=own, may_be_scaled=True)
 
 
 EXPORT = TableFormat(

@@ -1,16 +1,19 @@
 """Tobii Studio's exports: a row a sample, with fixations in pixels on the image as it was shown."""
 
 import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
 
-from saliency_torch.data.tables import find_column, no_column, to_numbers
+from saliency_torch.data.tables import no_column
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
+from saliency_torch.data.trackers.positions import read_position
 from saliency_torch.data.trackers.recording import Recording, Rows
 from saliency_torch.data.trackers.tobii_pro_lab import recordings_as_observers
 
 _GAZE = (
-    ("GazePoint{} (MCSpx)", True),
-    ("GazePoint{} (ADCSpx)", False),
-    ("GazePoint{}", False),
+    ("GazePoint# (MCSpx)", True),
+    ("GazePoint# (ADCSpx)", False),
+    ("GazePoint#", False),
 )
 """The headings of the gaze's own position, and whether each is on the image and not the screen."""
 
@@ -18,17 +21,25 @@ _PARTICIPANT = ("participant:", "participant name:")
 """Studio 1 and 2 name the participant above the header."""
 
 
+def companions(files: Sequence[Path]) -> set[Path]:
+    """Studio 1 and 2 can write a recording's fixations and events again, beside `NAME-All-Data.tsv`."""
+    kinds = (
+        "Fixation-Data",
+        "Event-Data",
+    )
+    whole = [file for file in files if "-All-Data" in file.name]
+    return {file.with_name(file.name.replace("All-Data", kind)) for file in whole for kind in kinds}
+
+
 def _with_gaze(recording: Recording, source: Source, request: Request) -> Recording:
-    header = list(source.cells.columns)
-    for pattern, on_image in _GAZE:
-        across, down = (find_column(header, [pattern.format(axis)]) for axis in "XY")
-        if across is not None and down is not None:
-            x, y = (to_numbers(source.cells.iloc[:, at], header[at], request.decimal) for at in (across, down))
-            rows = recording.rows.assign(x=x, y=y)
+    for heading, on_image in _GAZE:
+        position = read_position(source, [heading], request)
+        if position is not None:
+            rows = recording.rows.assign(x=position.x, y=position.y)
             is_labelled = "event" in rows and request.samples is not True
             kind = Rows.LABELLED_SAMPLES if is_labelled else Rows.RAW_SAMPLES
             return dataclasses.replace(recording, rows=rows, kind=kind, on_image=on_image)
-    raise no_column("for the gaze point", header, "Export it again with GazePointX and GazePointY.")
+    raise no_column("for the gaze point", list(source.cells.columns), "Export it again with GazePointX and GazePointY.")
 
 
 def _finish(recording: Recording, source: Source, request: Request) -> Recording:

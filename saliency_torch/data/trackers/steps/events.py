@@ -10,7 +10,7 @@ import pandas as pd
 
 from saliency_torch.data.log import Log
 from saliency_torch.data.trackers.recording import Rows
-from saliency_torch.data.trackers.sequence import changes, is_fixation
+from saliency_torch.data.trackers.sequence import ROUNDING_MS, changes, is_fixation, value_codes
 
 MIN_FIXATION_MS = 60
 
@@ -79,7 +79,8 @@ def _true_onsets(rows: pd.DataFrame, collapsed: Collapsed, period: float) -> np.
     starts_showing = (rows.showing.diff() != 0).to_numpy()
     ends = rows.onset.shift(-1).where(rows.showing.diff(-1) == 0).to_numpy()[last]
     earlier = ends - fixations.duration.to_numpy()
-    return np.where(starts_showing[first] & (earlier < onsets - 1.5 * period), earlier, onsets)
+    rounding = ROUNDING_MS if np.isnan(period) else 1.5 * period
+    return np.where(starts_showing[first] & (earlier < onsets - rounding), earlier, onsets)
 
 
 def collapse_samples(rows: pd.DataFrame, kind: Rows, log: Log) -> Collapsed:
@@ -91,11 +92,11 @@ def collapse_samples(rows: pd.DataFrame, kind: Rows, log: Log) -> Collapsed:
     values = by_fixation.last()
     if kind is Rows.LABELLED_SAMPLES:
         values[["x", "y"]] = by_fixation[["x", "y"]].mean()
-    has_samples = len(first) < len(positions)
-    if has_samples:
+    if len(first) < len(positions):
         log.note("The table has a row for each sample; each fixation was counted once.")
 
-    period = sample_period(rows) if has_samples else np.nan
+    # Rows that repeat their fixation's onset say nothing of the samples' times.
+    period = sample_period(rows.iloc[positions].assign(showing=starts.cumsum()))
     is_of_samples = "duration" in rows and rows.duration.median() < 1.5 * period
     if "onset" in rows and ("duration" not in rows or is_of_samples):
         times = rows.onset.to_numpy()
@@ -105,3 +106,20 @@ def collapse_samples(rows: pd.DataFrame, kind: Rows, log: Log) -> Collapsed:
     if "onset" not in rows:
         return collapsed
     return collapsed._replace(fixations=collapsed.fixations.assign(onset=_true_onsets(rows, collapsed, period)))
+
+
+def varying_columns(own: pd.DataFrame, rows: pd.DataFrame, collapsed: Collapsed) -> list[str]:
+    """The own columns whose value changes from sample to sample within a fixation."""
+    in_fixation = np.zeros(len(rows) + 1, int)
+    np.add.at(in_fixation, collapsed.first + 1, 1)
+    np.add.at(in_fixation, collapsed.last + 1, -1)
+    later = np.flatnonzero(in_fixation.cumsum()[:-1])
+    if not len(later):
+        return []
+    positions = own.index.get_indexer(rows.row)
+    varying = []
+    for heading, column in own.items():
+        codes = value_codes(column)[positions]
+        if (codes[later] != codes[later - 1]).any():
+            varying.append(str(heading))
+    return varying

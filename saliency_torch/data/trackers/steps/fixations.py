@@ -6,23 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.geometry import Frame, with_axes
+from saliency_torch.data.geometry import Frame
 from saliency_torch.data.tables import to_text
 from saliency_torch.data.trackers.format import Request
 from saliency_torch.data.trackers.recording import NUMBER_ROLES, ROLES, TEXT_ROLES, Recording, Rows
 from saliency_torch.data.trackers.sequence import link_saccades, split_showings
 from saliency_torch.data.trackers.steps import timing
-from saliency_torch.data.trackers.steps.events import Collapsed, collapse_samples, keep_fixations, sample_period
+from saliency_torch.data.trackers.steps.events import collapse_samples, keep_fixations, varying_columns
 from saliency_torch.data.trackers.steps.eyes import keep_one_eye
 from saliency_torch.data.trackers.steps.images import find_image_column, without_blank_images
-from saliency_torch.data.trackers.steps.kinds import IF_FIXATIONS, find_kind
+from saliency_torch.data.trackers.steps.kinds import find_kind
 from saliency_torch.data.trackers.steps.observers import one_spelling, require_one_person
 from saliency_torch.data.trackers.steps.samples import detect_fixations
 
 _SAMPLE_KINDS = (Rows.FIXATION_SAMPLES, Rows.LABELLED_SAMPLES, Rows.RAW_SAMPLES)
-
-_SAMPLE_PERIODS_MS = (0.4, 110)
-"""From the fastest trackers to webcams."""
 
 
 class FileFixations(NamedTuple):
@@ -47,8 +44,10 @@ def _roles(recording: Recording) -> pd.DataFrame:
     """The columns that are roles and say something, under a fresh index. `row` is the number in the file."""
     rows = recording.rows.filter(ROLES).rename_axis("row").reset_index()
     for role in rows.columns.intersection(NUMBER_ROLES):
-        rows[role] = rows[role].astype(float).replace([np.inf, -np.inf], np.nan)
-        if role not in ("x", "y") and rows[role].isna().all():
+        values = rows[role].to_numpy(float)
+        is_known = np.isfinite(values)
+        rows[role] = np.where(is_known, values, np.nan)
+        if role not in ("x", "y") and not is_known.any():
             del rows[role]
     for role in rows.columns.intersection(TEXT_ROLES):
         rows[role] = rows[role].astype(str).fillna("")
@@ -81,44 +80,6 @@ def _with_ids(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.Dat
     return rows
 
 
-def _degrees_per_unit(rows: pd.DataFrame, frame: Frame, request: Request) -> np.ndarray:
-    """For each sample's x and y. A screen of unknown size is taken to be the image."""
-    screen = with_axes(request.screen, frame.axes)
-    if screen.units == "degrees":
-        return np.ones((len(rows), 2))
-    if frame.pixels_per_degree is None:
-        raise ValueError(f"finding fixations in gaze samples needs `pixels_per_degree`. {IF_FIXATIONS}")
-    if screen.units in (None, "pixels"):
-        return np.full((len(rows), 2), 1 / frame.pixels_per_degree)
-
-    of = "image" if frame.on_image else "screen"
-    sizes = rows.reindex(columns=[f"{of}_width", f"{of}_height"]).to_numpy(float, copy=True)
-    if screen.size is not None and not frame.on_image:
-        sizes[:] = screen.size
-    if np.isnan(sizes).any():
-        if "image" not in rows:
-            raise ValueError("finding fixations in shares of the screen needs `Screen(size=(WIDTH, HEIGHT))`.")
-        codes, names = pd.factorize(rows.image)
-        extents = np.array([request.image_size(name) or (1, 1) for name in names], float)[codes]
-        sizes = np.where(np.isnan(sizes), extents * screen.zoom(extents), sizes)
-    lengths = screen.to_pixels(np.ones_like(sizes), sizes) - screen.to_pixels(np.zeros_like(sizes), sizes)
-    return np.abs(lengths) / frame.pixels_per_degree
-
-
-def _detect(rows: pd.DataFrame, frame: Frame, request: Request) -> Collapsed:
-    if "onset" not in rows:
-        raise ValueError(
-            "its rows lie as close together as gaze samples, which need their times. Name that column with "
-            f"`columns={{'onset': NAME}}`. {IF_FIXATIONS}"
-        )
-    period = sample_period(rows)
-    if not _SAMPLE_PERIODS_MS[0] <= period <= _SAMPLE_PERIODS_MS[1]:
-        raise ValueError(
-            f"the gaze samples are {period:g} ms apart. Set `time_unit='s'` or `time_unit='us'`. {IF_FIXATIONS}"
-        )
-    return detect_fixations(rows, _degrees_per_unit(rows, frame, request), request.velocity_deg_s, request.log)
-
-
 def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     """The rows and roles that count for their kind."""
     if kind is Rows.RAW_SAMPLES:
@@ -126,8 +87,9 @@ def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     if "event" in rows and "image" in rows:
         rows = rows[(rows.event != "") | (rows.image != "")]
     if kind in _SAMPLE_KINDS:
-        if "order" in rows and "event_index" not in rows and rows.order.diff().eq(0).any():
-            rows = rows.assign(event_index=to_text(rows.order))
+        if "order" in rows and rows.order.diff().eq(0).mean() > 0.1:
+            # It counts fixations and not samples. It is set aside while samples are sorted by their times.
+            rows = rows.assign(event_index=rows.get("event_index", to_text(rows.order)), fixation_order=rows.order)
         return rows.drop(columns="order", errors="ignore")
     if rows.filter(["order", "onset", "duration"]).columns.empty:
         return rows
@@ -137,23 +99,6 @@ def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     is_repeat = (values.duplicated() if has_clock else values.eq(values.shift()).all(axis=1)) & rows.x.notna()
     request.log.drop("Rows that repeat another exactly", is_repeat.sum())
     return rows[~is_repeat]
-
-
-def _varying(own: pd.DataFrame, rows: pd.DataFrame, collapsed: Collapsed) -> list[str]:
-    """The own columns whose value changes from sample to sample within a fixation."""
-    in_fixation = np.zeros(len(rows) + 1, int)
-    np.add.at(in_fixation, collapsed.first + 1, 1)
-    np.add.at(in_fixation, collapsed.last + 1, -1)
-    later = np.flatnonzero(in_fixation.cumsum()[:-1])
-    if not len(later):
-        return []
-    positions = own.index.get_indexer(rows.row)
-    varying = []
-    for heading, column in own.items():
-        codes = pd.factorize(column if column.dtype != object else column.astype(str))[0][positions]
-        if (codes[later] != codes[later - 1]).any():
-            varying.append(str(heading))
-    return varying
 
 
 def _numbered_and_timed(rows: pd.DataFrame, kind: Rows, is_tidy: bool, request: Request) -> pd.DataFrame:
@@ -218,12 +163,14 @@ def to_fixations(
         return FileFixations(rows, own.iloc[:0], frame, names_observers, [])
 
     if kind is Rows.RAW_SAMPLES:
-        collapsed = _detect(rows, frame, request)
+        collapsed = detect_fixations(rows, frame, request)
     elif are_samples:
         collapsed = collapse_samples(rows, kind, request.log)
     else:
         collapsed = keep_fixations(rows, request.log)
-    fixations = collapsed.fixations
+    fixations = collapsed.fixations.rename(columns={"fixation_order": "order"})
     if len(fixations):
         fixations = _numbered_and_timed(fixations, kind, recording.is_tidy, request)
-    return FileFixations(fixations, own.loc[fixations.row], frame, names_observers, _varying(own, rows, collapsed))
+    return FileFixations(
+        fixations, own.loc[fixations.row], frame, names_observers, varying_columns(own, rows, collapsed)
+    )

@@ -15,6 +15,9 @@ _SMALL_STEP = 0.06
 
 _FEWEST_SAMPLES = 20
 
+_MOST = 0.6
+"""The share of steps that must be short. Half of them are in a list of two eyes' fixations."""
+
 _REPEATING = 0.2
 """If more than this share of rows repeat the position above them, that is no chance."""
 
@@ -29,22 +32,33 @@ def _steps(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _repeats_fixations(steps: pd.DataFrame) -> bool:
+    """Whether rows stay at one position more often than fixations do by chance."""
     repeats = (steps.x == 0) & (steps.y == 0)
     if "onset" in steps:
         repeats &= steps.onset.abs() < _SAMPLE_MS
-    if "order" in steps and "onset" not in steps:
+    elif "order" in steps and (len(steps) < _FEWEST_SAMPLES or repeats.all()):
         repeats &= steps.order == 0
     return bool(repeats.mean() > _REPEATING)
+
+
+def _is_unfiltered(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
+    """Whether the tracker calls each sample a fixation of its own, as Tobii's filter `Raw` does."""
+    if "onset" not in steps or not 0 < steps.onset.median() < _SAMPLE_MS:
+        return False
+    if "event_index" in rows:
+        indices = rows.event_index[steps.index]
+        return bool((indices != indices.shift()).mean() > 0.8)
+    return "duration" in rows and bool(rows.duration[steps.index].median() < _SAMPLE_MS)
 
 
 def _are_close(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
     """Whether rows follow one another as closely as samples do, in time or else in space."""
     if len(steps) < _FEWEST_SAMPLES - 1:
         return False
-    is_near = np.hypot(steps.x, steps.y).median() < _SMALL_STEP * np.hypot(rows.x.std(), rows.y.std())
+    is_near = np.hypot(steps.x, steps.y).quantile(_MOST) < _SMALL_STEP * np.hypot(rows.x.std(), rows.y.std())
     if "onset" not in steps:
         return bool(is_near)
-    period = steps.onset.abs().median()
+    period = steps.onset.abs().quantile(_MOST)
     return bool(1.5 < period < _SAMPLE_MS or (is_near and period > 0))
 
 
@@ -54,13 +68,10 @@ def _have_own_durations(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
         return False
     if "onset" not in rows:
         return bool(rows.duration.median() >= _SAMPLE_MS and (steps.duration != 0).mean() > 0.5)
-    period = steps.onset.abs().median()
-    return bool(period >= _SAMPLE_MS or not _have_sample_times(period, rows.duration.median()))
-
-
-def _have_sample_times(period: float, duration: float) -> bool:
-    """Rows that are under a millisecond apart and long may also be fixations that were timed in seconds."""
-    return period > 1.5 or duration > 2 * period
+    period = steps.onset.abs().quantile(_MOST)
+    # Fixations that were timed in seconds seem close, and last about as long as their steps.
+    are_in_seconds = period <= 1.5 and rows.duration.median() < period
+    return bool(period >= _SAMPLE_MS or are_in_seconds)
 
 
 def find_kind(rows: pd.DataFrame, stated: Rows, request: Request) -> Rows:
@@ -77,10 +88,19 @@ def find_kind(rows: pd.DataFrame, stated: Rows, request: Request) -> Rows:
             )
         return Rows.RAW_SAMPLES
     if stated is Rows.FIXATION_SAMPLES and "x" in request.columns:
-        return Rows.LABELLED_SAMPLES if has_labels else find_kind(rows, Rows.UNKNOWN, request)
+        return Rows.LABELLED_SAMPLES if has_labels else _kind_by_values(rows, steps, request)
+    if stated is Rows.FIXATION_SAMPLES and request.samples == "auto" and _is_unfiltered(rows, steps):
+        request.log.note("The tracker's fixations are single samples, so fixations were detected in them.")
+        return Rows.RAW_SAMPLES
+    has_row_each = "order" in rows and "event_index" not in rows and not _repeats_fixations(steps)
+    if stated is Rows.FIXATION_SAMPLES and has_row_each:
+        return Rows.FIXATIONS
     if stated in (Rows.FIXATION_SAMPLES, Rows.LABELLED_SAMPLES):
         return stated
+    return _kind_by_values(rows, steps, request)
 
+
+def _kind_by_values(rows: pd.DataFrame, steps: pd.DataFrame, request: Request) -> Rows:
     may_be_samples = request.samples == "auto" and _are_close(rows, steps)
     is_counted = "order" in steps and (steps.order == 0).mean() > 0.5
     if _repeats_fixations(steps):
@@ -90,6 +110,6 @@ def find_kind(rows: pd.DataFrame, stated: Rows, request: Request) -> Rows:
             return Rows.FIXATION_SAMPLES
     if not may_be_samples or _have_own_durations(rows, steps):
         return Rows.FIXATIONS
-    if has_labels or is_counted:
+    if "event" in rows or "event_index" in rows or is_counted:
         return Rows.LABELLED_SAMPLES
     return Rows.RAW_SAMPLES

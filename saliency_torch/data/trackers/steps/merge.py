@@ -14,24 +14,24 @@ from saliency_torch.data.trackers.recording import GEOMETRY_ROLES
 from saliency_torch.data.trackers.steps.fixations import FileFixations
 
 
-def _fingerprints(rows: pd.DataFrame) -> pd.Series:
-    """A hash of each two consecutive positions on an image, which no other recording has by chance."""
-    points = rows[["x", "y"]]
-    are_pixels = points.abs().max().max() > 50
+def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each two consecutive positions on an image, which no other recording has by chance."""
+    points = rows[["x", "y"]].to_numpy()
+    are_pixels = (np.abs(points) > 50).any()
     points = points.round(0 if are_pixels else 3)
-    pairs = pd.concat([points, points.groupby(rows.showing).shift(-1).add_prefix("next_")], axis=1)
-    return pd.util.hash_pandas_object(pairs.join(rows.filter(["image"])).dropna(), index=False)
+    pairs = np.hstack([points[:-1], points[1:]])
+    is_pair = (np.diff(rows.showing) == 0) & np.isfinite(pairs).all(axis=1)
+    ids = rows.reindex(columns=["observer", "image"], fill_value="").iloc[1:]
+    return ids.assign(x=pairs[:, 0], y=pairs[:, 1], next_x=pairs[:, 2], next_y=pairs[:, 3])[is_pair]
 
 
 def refuse_repeated_files(parts: Mapping[str, FileFixations]) -> None:
     """Raise if most of one file's fixations are in another, as with a copy, or a merged file beside its parts."""
     names = list(parts)
-    marks = []
-    for number, part in enumerate(parts.values()):
-        marks.append(pd.DataFrame({"mark": _fingerprints(part.rows), "observer": part.rows.observer, "file": number}))
-    rows = pd.concat(marks, ignore_index=True).dropna()
+    pairs = [_pairs(part.rows) for part in parts.values()]
+    rows = pd.concat(pairs, ignore_index=True).assign(file=np.repeat(range(len(pairs)), list(map(len, pairs))))
     sizes = rows.file.value_counts()
-    first = rows.groupby("mark")[["file", "observer"]].transform("first")
+    first = rows.groupby(["image", "x", "y", "next_x", "next_y"], sort=False)[["file", "observer"]].transform("first")
 
     # Two files that each say whose they are, and name different people, are believed.
     names_observers = np.array([part.names_observers for part in parts.values()])

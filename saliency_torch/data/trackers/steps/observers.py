@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.paths import some_of
-from saliency_torch.data.trackers.sequence import showing_ids
+from saliency_torch.data.trackers.sequence import showing_ids, value_codes
 
 _OF_A_PERSON = re.compile(
     r"(?i)subj|particip|observer|respondent|viewer|proband|volunteer|patient|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
@@ -65,15 +65,13 @@ def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool)
         own: the user's columns, by the rows' `row`.
         are_samples: whether a fixation has many rows.
     """
-    image = showing_ids(rows.filter(["image"]).assign(observer=0))
+    image = showing_ids(rows.filter(["image"]))
     goes_on = _goes_on(rows, image)
     positions = own.index.get_indexer(rows.row)
     suspects = []
     has_own_reason = False
     for heading, column in own.items():
-        if not pd.api.types.is_hashable(column.iloc[0]):
-            continue
-        values = pd.Series(pd.factorize(column)[0][positions], rows.index)
+        values = pd.Series(value_codes(column)[positions], rows.index)
         words = str(heading).replace("_", " ")
         if not 1 < values.nunique() <= len(values) / 2:
             continue
@@ -90,7 +88,7 @@ def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool)
     clock = next((name for name in ("order", "onset") if name in rows), None)
     if clock is None or has_own_reason or are_samples or "event" in rows:
         return
-    ids = showing_ids(rows.assign(observer=0))
+    ids = showing_ids(rows)
     by_id = rows[clock].groupby(ids)
     starts = (by_id.diff() < 0).groupby(ids).sum() + 1
     # One person may see an image twice, but hardly with one trial id, or every image three times.

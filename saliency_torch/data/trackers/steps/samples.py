@@ -3,8 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from saliency_torch.data.geometry import Frame, with_axes
 from saliency_torch.data.log import Log
+from saliency_torch.data.trackers.format import Request
+from saliency_torch.data.trackers.sequence import row_number
 from saliency_torch.data.trackers.steps.events import MIN_FIXATION_MS, Collapsed, sample_period, sum_since_last
+from saliency_torch.data.trackers.steps.kinds import IF_FIXATIONS
+
+_SAMPLE_PERIODS_MS = (0.4, 110)
+"""From the fastest trackers to webcams."""
 
 _SPEED_WINDOW_MS = 16
 """Speed is taken over about this long, so that a fast tracker's noise does not count as movement."""
@@ -36,7 +43,7 @@ def _means(points: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarra
     return (sums[last + 1] - sums[first]) / (last + 1 - first)[:, None]
 
 
-def detect_fixations(rows: pd.DataFrame, degrees_per_unit: np.ndarray, threshold_deg_s: float, log: Log) -> Collapsed:
+def _by_velocity(rows: pd.DataFrame, degrees_per_unit: np.ndarray, threshold_deg_s: float, log: Log) -> Collapsed:
     """Fixations as runs of samples that are slower than a threshold (I-VT).
 
     Args:
@@ -50,9 +57,10 @@ def detect_fixations(rows: pd.DataFrame, degrees_per_unit: np.ndarray, threshold
     points = positions * degrees_per_unit
     period = sample_period(rows)
     has_no_position = np.isnan(points).any(axis=1) | np.isnan(times)
-    comes_late = np.diff(times, prepend=np.nan) > 2.5 * period + 1
+    starts_showing = (rows.showing.diff() != 0).to_numpy()
+    comes_late = ~starts_showing & (np.diff(times, prepend=np.nan) > 2.5 * period + 1)
     is_lost = has_no_position | comes_late | rows.gap.to_numpy()
-    is_break = is_lost | np.roll(is_lost, 1) | (rows.showing.diff() != 0).to_numpy()
+    is_break = is_lost | np.roll(is_lost, 1) | starts_showing
     stretch = is_break.cumsum()
 
     first, last = _slow_runs(~is_break & (_speeds(times, points, stretch, period) <= threshold_deg_s))
@@ -76,3 +84,49 @@ def detect_fixations(rows: pd.DataFrame, degrees_per_unit: np.ndarray, threshold
     x, y = _means(positions, first, last).T
     gaps = sum_since_last(is_lost, first, last) > 0
     return Collapsed(rows.iloc[first].assign(x=x, y=y, duration=durations[~is_brief], gap=gaps), first, last)
+
+
+def _degrees_per_unit(rows: pd.DataFrame, frame: Frame, request: Request) -> np.ndarray:
+    """For each sample's x and y. A screen of unknown size is taken to be the image."""
+    screen = with_axes(request.screen, frame.axes)
+    if screen.units == "degrees":
+        return np.ones((len(rows), 2))
+    if frame.pixels_per_degree is None:
+        raise ValueError(f"finding fixations in gaze samples needs `pixels_per_degree`. {IF_FIXATIONS}")
+    if screen.units in (None, "pixels"):
+        return np.full((len(rows), 2), 1 / frame.pixels_per_degree)
+
+    of = "image" if frame.on_image else "screen"
+    sizes = rows.reindex(columns=[f"{of}_width", f"{of}_height"]).to_numpy(float, copy=True)
+    if screen.size is not None and not frame.on_image:
+        sizes[:] = screen.size
+    if np.isnan(sizes).any():
+        if "image" not in rows:
+            raise ValueError("finding fixations in shares of the screen needs `Screen(size=(WIDTH, HEIGHT))`.")
+        codes, names = pd.factorize(rows.image)
+        extents = np.array([request.image_size(name) or (1, 1) for name in names], float)[codes]
+        sizes = np.where(np.isnan(sizes), extents * screen.zoom(extents), sizes)
+    lengths = screen.to_pixels(np.ones_like(sizes), sizes) - screen.to_pixels(np.zeros_like(sizes), sizes)
+    return np.abs(lengths) / frame.pixels_per_degree
+
+
+def detect_fixations(rows: pd.DataFrame, frame: Frame, request: Request) -> Collapsed:
+    """The fixations in samples whose positions are measured as `frame` says."""
+    if "onset" not in rows:
+        raise ValueError(
+            "its rows lie as close together as gaze samples, which need their times. Name that column with "
+            f"`columns={{'onset': NAME}}`. {IF_FIXATIONS}"
+        )
+    period = sample_period(rows)
+    if not _SAMPLE_PERIODS_MS[0] <= period <= _SAMPLE_PERIODS_MS[1]:
+        raise ValueError(
+            f"the gaze samples are {period:g} ms apart. Set `time_unit='s'` or `time_unit='us'`. {IF_FIXATIONS}"
+        )
+    # The fastest trackers give two samples one millisecond.
+    is_repeat = rows.onset.groupby(rows.showing).diff() == 0
+    if period > 1.5 and is_repeat.mean() > 0.4:
+        raise ValueError(
+            f"row {row_number(rows, is_repeat)} and many others repeat a sample's time. If they are of two eyes or "
+            "several people, name that column with `columns={'eye': NAME}` or `columns={'observer': NAME}`."
+        )
+    return _by_velocity(rows, _degrees_per_unit(rows, frame, request), request.velocity_deg_s, request.log)

@@ -12,6 +12,7 @@ from saliency_torch.data.trackers import imotions
 from saliency_torch.data.trackers.columns import find_format, find_roles
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TIME_ROLES, Recording
+from saliency_torch.data.trackers.sequence import showing_ids
 
 MILLISECONDS = {"s": 1000.0, "ms": 1.0, "us": 0.001}
 
@@ -21,7 +22,9 @@ _TIME_UNIT = re.compile(r"[\[(]\s*(s|ms|[μu]s)\s*[\])]$|[_ ](ms)$")
 _TRUE = ("true", "1", "yes", "wahr", "vrai", "before", "both")
 """How flags are set: by programs, by spreadsheets in German and French, and in Data Viewer's columns of blinks."""
 
-_EVERYDAY_WORDS = ("order", "onset", "end", "appeared")
+_NUMBER = re.compile("[-+\N{MINUS SIGN}']?[0-9., ]*[0-9]([eE][-+]?[0-9]+)?")
+
+_EVERYDAY_WORDS = ("order", "onset", "end")
 """Roles whose plain headings, such as `Order` or `Time`, may as well name a condition."""
 
 _ALSO_OWN = ("recording", "eye", "end", "appeared")
@@ -47,34 +50,34 @@ def _typed(role: str, column: pd.Series, table_format: TableFormat, request: Req
     return numbers
 
 
-def _is_condition(role: str, column: pd.Series, rows: pd.DataFrame) -> bool:
+def _is_condition(column: pd.Series, rows: pd.DataFrame) -> bool:
     """Whether a column holds no numbers, or one value for all the fixations of each showing."""
-    values = to_text(column).drop_duplicates()
-    is_number = values.str.fullmatch("[-+\N{MINUS SIGN}']?[0-9., ]*[0-9]([eE][-+]?[0-9]+)?")
-    if not is_number.any():
-        return True
-    if role == "appeared":
+    # Nearly any table is settled by its first two rows.
+    ids = rows.filter(["observer", "image", "trial"])
+    first_ids = ids.head(2).to_numpy().tolist()
+    first_values = {str(value) for value in column.head(2)}
+    if len(first_values) == 2 and first_ids[0] == first_ids[1] and all(map(_NUMBER.fullmatch, first_values)):
         return False
 
-    codes = pd.Series(pd.factorize(column)[0], column.index)
-    ids = [rows[name] for name in ("observer", "image", "trial") if name in rows]
-    # Nearly any table is settled by its first rows.
-    for end in (1000, None):
-        by_showing = codes.iloc[:end].groupby([name.iloc[:end] for name in ids] or np.zeros(len(codes.iloc[:end])))
-        if (by_showing.nunique() > 1).any():
-            return False
-    return bool((by_showing.size() > 1).mean() > 0.5)
+    values = to_text(column)
+    if not values.str.fullmatch(_NUMBER.pattern).any():
+        return True
+    showings = showing_ids(ids)
+    is_constant = values.groupby(showings).nunique().max() == 1
+    return bool(is_constant and (showings.value_counts() > 1).mean() > 0.5)
 
 
 def _read_roles(
     cells: pd.DataFrame, positions: Mapping[str, int], table_format: TableFormat, request: Request
 ) -> pd.DataFrame:
     guessed = set(_EVERYDAY_WORDS) - set(request.columns) - set(table_format.columns)
-    rows = pd.DataFrame(index=cells.index)
-    for role in sorted(positions, key=guessed.__contains__):
-        column = cells.iloc[:, positions[role]]
-        if role not in guessed or not _is_condition(role, column, rows):
-            rows[role] = _typed(role, column, table_format, request)
+    columns = {role: cells.iloc[:, position] for role, position in positions.items()}
+    typed = {role: _typed(role, columns[role], table_format, request) for role in columns if role not in guessed}
+    rows = pd.DataFrame(typed, cells.index)
+    for role in _EVERYDAY_WORDS:
+        is_needless = role == "end" and ("onset" in rows) == ("duration" in rows)
+        if role in guessed and role in columns and not is_needless and not _is_condition(columns[role], rows):
+            rows[role] = _typed(role, columns[role], table_format, request)
     return rows
 
 

@@ -10,52 +10,57 @@ _FEWEST_STEPS = 10
 """Fewer values than this say little about a column's unit."""
 
 _PLAUSIBLE_MS = (10, 20_000)
-"""The usual fixation lasts, and is followed by the next, within this range."""
+"""Fixations last, and are followed by the next, within this range."""
 
 _LATEST_START_MS = 1000
 """On a clock that starts with the image, the usual showing's first row has come by then."""
 
 _LATEST_FIRST_NUMBER = 10
+"""A recording's only showing, whose count starts later than this, was cut from a longer one."""
+
+_MOST = 0.8
 
 
-def _run_on(starts: pd.Series, ends: pd.Series, showings: pd.DataFrame) -> pd.Series:
-    """For each showing but a recording's first, whether it starts after the one before it has ended."""
-    spans = showings.filter(["observer", "recording"]).assign(start=starts, end=ends).sort_values("start")
-    previous_ends = spans.groupby(list(spans.columns.drop(["start", "end"]))).end.shift()
-    return (spans.start > previous_ends)[previous_ends.notna()]
+def _spans(rows: pd.DataFrame, starts: pd.Series, ends: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each showing's lowest start, and for each but a recording's first, whether the one before had ended by then."""
+    first_rows = np.flatnonzero(np.diff(rows.showing, prepend=-1))
+    lowest = np.fmin.reduceat(starts.to_numpy(), first_rows)
+    highest = np.fmax.reduceat(ends.to_numpy(), first_rows)
+    ids = [pd.factorize(rows[name].iloc[first_rows])[0] for name in ("observer", "recording") if name in rows]
+    in_order = np.lexsort([lowest, *ids])
+    is_same_recording = (np.diff(np.array(ids)[:, in_order]) == 0).all(axis=0)
+    runs_on = lowest[in_order][1:] > highest[in_order][:-1]
+    return lowest, runs_on[is_same_recording]
 
 
 def count_from_one(rows: pd.DataFrame, log: Log) -> pd.Series:
     """Each fixation's place in its showing. Gaps in the file's own count are kept."""
     by_showing = rows.groupby("showing")
-    places = by_showing.cumcount() + 1
     if "order" not in rows:
-        return places
-    steps = by_showing.order.diff().dropna()
-    has_other_events = "event" in rows and len(steps) > 0
-    skips = (has_other_events and steps.median() > 1) or (len(steps) >= _FEWEST_STEPS and steps.min() > 1)
-    if skips or rows.order.isna().any() or (rows.order % 1 != 0).any():
+        return by_showing.cumcount() + 1
+    numbers = rows.order.to_numpy()
+    steps = np.diff(numbers)[np.diff(rows.showing) == 0]
+    counts_events = "event" in rows and len(steps) > 0 and np.median(steps) > 1
+    always_skips = len(steps) >= _FEWEST_STEPS and steps.min() > 1
+    if counts_events or always_skips or not (numbers % 1 == 0).all():
         # The numbers put the rows in order, but count something else.
-        return places
+        return by_showing.cumcount() + 1
 
-    lowest = by_showing.order.min()
-    runs_on = _run_on(lowest, by_showing.order.max(), by_showing.head(1).set_index("showing"))
-    is_running = runs_on.mean() > 0.8 if len(runs_on) else lowest.median() > _LATEST_FIRST_NUMBER
+    lowest, runs_on = _spans(rows, rows.order, rows.order)
+    is_running = runs_on.mean() > _MOST if len(runs_on) else np.median(lowest) > _LATEST_FIRST_NUMBER
     if is_running:
         log.note("The count of fixations runs on from trial to trial, so it was started again at 1 in each.")
-        return (rows.order - rows.showing.map(lowest) + 1).astype(int)
+        return (rows.order - by_showing.order.transform("min") + 1).astype(int)
     return (rows.order - min(lowest.min() - 1, 0)).astype(int)
 
 
 def has_running_clock(rows: pd.DataFrame) -> bool:
     """Whether `onset` runs on from showing to showing. `began` is the time of each showing's first row."""
-    by_showing = rows.groupby("showing")
-    showings = by_showing.head(1).set_index("showing")
-    ends = rows.onset + rows.get("duration", pd.Series(0.0, rows.index)).fillna(0) / 2
-    runs_on = _run_on(showings.began, ends.groupby(rows.showing).max(), showings)
-    if runs_on.mean() > 0.8 and showings.began.max() > _LATEST_START_MS / 2:
+    middles = rows.onset + rows.duration.fillna(0) / 2 if "duration" in rows else rows.onset
+    _, runs_on = _spans(rows, rows.began, middles)
+    if len(runs_on) and runs_on.mean() > _MOST and rows.began.max() > _LATEST_START_MS / 2:
         return True
-    return bool(showings.began[showings.order == 1].abs().median() > _LATEST_START_MS)
+    return bool(rows.began[rows.order == 1].abs().median() > _LATEST_START_MS)
 
 
 def time_from_appearance(rows: pd.DataFrame, is_running: bool, log: Log) -> pd.Series:
@@ -73,7 +78,7 @@ def time_from_appearance(rows: pd.DataFrame, is_running: bool, log: Log) -> pd.S
 def _require_milliseconds(values: pd.Series, what: str, role: str) -> None:
     values = values[values > 0]
     is_telling = len(values) >= _FEWEST_STEPS or (values % 1 != 0).any() or (values > _PLAUSIBLE_MS[1]).any()
-    if is_telling and not _PLAUSIBLE_MS[0] <= values.median() <= _PLAUSIBLE_MS[1]:
+    if is_telling and not values.between(*_PLAUSIBLE_MS).mean() > 0.25:
         raise ValueError(
             f"{what} {values.median():g} ms. Set `time_unit='s'` or `time_unit='us'`, or put the unit in the heading, "
             f"as in '{role} [s]'. If that column holds something else, set `columns={{{role!r}: ''}}`."
