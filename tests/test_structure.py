@@ -8,7 +8,7 @@ import pytest
 import saliency_torch
 
 ROOT = Path(saliency_torch.__file__).parent
-LIGHT = ["checks", "storage", "ops", "layers", "metrics", "objects", "models", "runtime"]
+LIGHT = ["__version__", "checks", "storage", "ops", "layers", "metrics", "objects", "models", "runtime"]
 ORDER = [*LIGHT, "data", "stats", "report", "studies", "conf", "cli"]
 ONLY_IN = {"hydra": "cli", "omegaconf": "cli", "pingouin": "stats"}
 

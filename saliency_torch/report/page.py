@@ -10,7 +10,11 @@ import pandas as pd
 from PIL import Image
 
 from saliency_torch.data.dataset import Dataset
+from saliency_torch.report.methods import CORE_SOFTWARE, describe_data, describe_software
 from saliency_torch.report.pictures import encode
+from saliency_torch.report.references import authors, cited_in
+from saliency_torch.report.tested import main_tests, replications
+from saliency_torch.report.words import say_p as say_p
 
 
 class Figure(NamedTuple):
@@ -24,11 +28,12 @@ class Figure(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A captioned table."""
+    """A captioned table. A main one has the name of its file in `tables/` as `latex`."""
 
     title: str
     caption: str
     rows: pd.DataFrame
+    latex: str = ""
 
 
 def data_uri(kind: str, content: bytes) -> str:
@@ -42,15 +47,6 @@ def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]
         (text, data_uri("jpeg", encode(picture, "JPEG", quality=85, subsampling=0))) for text, picture in pictures
     ]
     return Figure(title, caption, least_width=least_width, pictures=encoded)
-
-
-def say_p(p: float) -> str:
-    """A p-value in a sentence.
-
-    >>> say_p(0.0312), say_p(1e-9)
-    ('p = 0.031', 'p < 0.001')
-    """
-    return "too few to test" if pd.isna(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def _cell(value: Any) -> str:
@@ -74,6 +70,8 @@ class Report:
     findings: list[str] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    software: list[str] = field(default_factory=lambda: list(CORE_SOFTWARE))
     data: list[Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -81,6 +79,7 @@ class Report:
     def about(title: str, dataset: Dataset) -> "Report":
         """A report that carries the data's counts."""
         report = Report(f"{title}: {dataset.name}", notes=[*dataset.log.notes, *dataset.log.unreadable])
+        report.methods = describe_data(dataset)
         report.data.append(Table("Read", "", _pairs(dataset.summary(), ("what", "count"))))
         report.data.append(Table("Left out", "", _pairs(dataset.log.dropped or {"Nothing": 0}, ("what", "count"))))
         if dataset.simulated:
@@ -89,11 +88,39 @@ class Report:
             report.notices.append(f"Unreadable images were left out: {len(dataset.log.unreadable)}, named under Data.")
         return report
 
-    def add_tests(self, tests: pd.DataFrame, caption: str) -> None:
-        """Show `tests.csv`."""
-        if len(tests):
-            caption += " p_corrected is by Holm's method within each family; intervals are 95%, for the difference."
-            self.tables.append(Table("Tests", caption, tests.dropna(axis=1, how="all")))
+    def add_tests(
+        self,
+        tests: pd.DataFrame,
+        caption: str,
+        names: Mapping[str, str] | None = None,
+        paper: str = "",
+        title: str = "Tests",
+        latex: str = "tests",
+    ) -> None:
+        """Show rows of `tests.csv`.
+
+        Args:
+            names: words for the ids in `comparison` and `metric`, beyond those of the models and metrics.
+            paper: the key of the reference whose own tests are in the columns `paper_p` and so on.
+        """
+        if tests.empty:
+            return
+        self.tables.append(Table(title, caption, main_tests(tests, names or {}), latex))
+        replicated = replications(tests, names or {})
+        if len(replicated):
+            caption = "The paper's own tests. No finding rests on them."
+            self.tables.append(Table(f"Replication of {authors(paper)}", caption, replicated))
+
+    @property
+    def methods_paragraph(self) -> str:
+        """The `methods`, and the versions of the software."""
+        return " ".join([*self.methods, describe_software(self.software)])
+
+    @property
+    def references(self) -> list[str]:
+        """The works that the report cites."""
+        captions = [f"{part.title} {part.caption}" for part in (*self.figures, *self.tables)]
+        return [str(work) for work in cited_in(" ".join([*self.notices, *self.findings, *captions, *self.methods]))]
 
     def reworded(self, rewrite: Callable[[str], str]) -> "Report":
         """A copy in which `rewrite` has been applied to every sentence. The cells of tables stay as they are."""
