@@ -58,7 +58,7 @@ def _read_reduced(stimulus: Stimulus, longer_side: int, mode: str) -> Image.Imag
     """An image in one of Pillow's modes, reduced by a whole factor to no less than `longer_side`."""
     height, width = stimulus.size
     if stimulus.header.plain_jpeg:
-        image: Image.Image = Image.open(io.BytesIO(stimulus.read()))
+        image: Image.Image = Image.open(io.BytesIO(bytes(stimulus.read())))
         factor = max(1, max(height, width) // longer_side)
         image.draft(mode, (max(1, width // factor), max(1, height // factor)))
     else:

@@ -1,11 +1,11 @@
 """Object-based saliency (Dziemianko, Clarke and Keller, 2013). Scores are `(B, K)`, and higher is more salient."""
 
 import enum
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from saliency_torch.checks import check_images, require, require_choice
 from saliency_torch.layers import Liu, Torralba
@@ -87,14 +87,13 @@ class ObjectScorer:
     """Computes the `ObjectModel`s from the maps of a few layers.
 
     Attributes:
-        layers: by name. The converted models pool the maps of `pooled`, which is the layer that was given.
+        layers: those that Liu's models and the colour histogram read, by name.
     """
 
-    def __init__(self, pooled: Callable[[Tensor], Tensor] | None = None) -> None:
+    def __init__(self) -> None:
         self._liu = Liu()
         self._color_labels = ColorLabels()
-        self.layers: Mapping[str, Callable[[Tensor], Tensor]] = {
-            "pooled": pooled or Torralba(),
+        self.layers: dict[str, nn.Module] = {
             "contrast": self._liu.contrast,
             "color_distribution": self._liu.color_distribution,
             "color_labels": self._color_labels,
@@ -109,7 +108,8 @@ class ObjectScorer:
             images: `(B, 3, H, W)`.
             regions: their objects.
             models: which to compute.
-            maps_of: gives the maps of one of `layers` for these images. It is asked only for those that are needed.
+            maps_of: gives these images' maps by one of `layers`, or for `pooled` those that the converted models
+                pool. It is asked only for those that are needed.
         """
         scores: dict[ObjectModel, Tensor] = {}
         poolings = {model: how for model, how in _POOLINGS.items() if model in models}
@@ -162,6 +162,7 @@ def score_objects(
     outlined = (regions.shape[0], regions.size)
     require(outlined == (len(images), size), f"`outlines` for {len(images)} images of size {size}", outlined)
 
-    scorer = ObjectScorer(layer)
-    scores = scorer.score(images, regions, [ObjectModel(model)], lambda name: scorer.layers[name](images))
+    scorer = ObjectScorer()
+    layers: dict[str, Callable[[Tensor], Tensor]] = {"pooled": layer or Torralba(), **scorer.layers}
+    scores = scorer.score(images, regions, [ObjectModel(model)], lambda name: layers[name](images))
     return torch.where(regions.mask, scores.by_model[model], 0).to(images.dtype), regions.mask

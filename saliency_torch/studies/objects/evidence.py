@@ -83,7 +83,7 @@ class _Examiner:
         self._scorer = ObjectScorer()
         self._itti_koch = IttiKoch(blur=0.01)
 
-        self.requests = {name: Request(layer) for name, layer in self._scorer.layers.items() if name != "pooled"}
+        self.requests = {name: Request(layer) for name, layer in self._scorer.layers.items()}
         self.requests["saliency"] = Request(Torralba())
         self.requests["gbvs"] = Request(GBVS(), COARSE_CELLS)
         # A deep model's maps come from `held_out`, and Torralba's are there already.

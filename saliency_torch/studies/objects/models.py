@@ -33,7 +33,7 @@ PAPER_MODELS = (
     ObjectModel.LIU,
     ObjectModel.COLOR_HISTOGRAM,
 )
-"""The models of the paper's Table 1, in its order."""
+"""The models of the paper's Table 1."""
 
 
 class Rule(enum.StrEnum):
