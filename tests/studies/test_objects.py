@@ -8,7 +8,7 @@ from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
-from saliency_torch.report.page import say_p
+from saliency_torch.report.words import p_digits, say_p
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.objects import study_objects
 
@@ -138,7 +138,7 @@ def test_the_numbers_come_without_a_chart_or_a_picture(small, workspace, monkeyp
 def test_the_report_shows_the_tests_as_they_are_corrected_in_the_whole_table(on_cpu):
     tests = on_cpu.tests[on_cpu.tests.comparison.str.startswith("saliency vs")]
     assert len(tests) == 2 * 14
-    assert on_cpu.report.tables[-1].rows.p_corrected.tolist() == tests.p_corrected.tolist()
+    assert on_cpu.report.tables[-1].rows["Corrected p"].tolist() == list(map(p_digits, tests.p_corrected))
     p = tests.query("family == 'paper' and comparison == 'saliency vs converted_mean'").p_corrected.item()
     assert say_p(p) in on_cpu.report.findings[0]
 
