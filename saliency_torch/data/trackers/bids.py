@@ -120,17 +120,20 @@ def _showings(path: Path, request: Request) -> tuple[pd.DataFrame, pd.DataFrame]
 
     showings = pd.DataFrame({role: take(heading) for role, heading in headings.items()})
     showings["appeared"] = to_numbers(take("onset"), "onset", request.decimal) * 1000
-    duration = pd.Series(to_numbers(take("duration"), "duration", request.decimal) * 1000, showings.index)
-    showings = showings[~showings.image.isin(["", "n/a"])].dropna(subset="appeared").sort_values("appeared")
-    if not (duration[showings.index] > 0).all():
-        raise ValueError(f"{files[-1].name} gives an image no duration. Fill in for how long each was shown.")
-    showings["removed"] = showings.appeared + duration
+    showings["removed"] = showings.appeared + to_numbers(take("duration"), "duration", request.decimal) * 1000
+    showings = showings[~showings.image.isin(["", "n/a"])].sort_values("appeared")
+    is_image = showings.image.map(request.is_image).astype(bool)
+    is_timed = showings.removed > showings.appeared
+    if (is_image & ~is_timed).any():
+        row = showings.index[is_image & ~is_timed][0]
+        raise ValueError(f"row {row} of {files[-1].name} lacks the onset or the duration of its image. Fill it in.")
+    if not is_timed.any():
+        raise ValueError(f"{files[-1].name} names no image under {headings['image']!r}. Fill in that column.")
 
     # A sound may play during an image.
-    is_image = showings.image.map(request.is_image).astype(bool)
     is_during_image = showings.appeared < showings.removed.where(is_image).ffill()
     is_with_image = showings.appeared.isin(showings.appeared[is_image])
-    return showings[is_image | ~(is_during_image | is_with_image)], events
+    return showings[is_timed & (is_image | ~(is_during_image | is_with_image))], events
 
 
 def _axes(path: Path, presentation: dict[str, Any], request: Request) -> Screen:
@@ -156,7 +159,7 @@ def _read(path: Path, request: Request) -> Recording:
     samples = pd.concat(sides or eyes[:1])
     showings, own = _showings(path, request)
     rows = place_in_showings(samples, showings, request)
-    if rows.empty and len(showings):
+    if rows.empty:
         raise ValueError(
             f"its samples run from {samples.onset.min() / 1000:g} to {samples.onset.max() / 1000:g} s, and no image "
             "was shown then. Check 'StartTime' in its sidecar, and that the events' times are in seconds."

@@ -35,8 +35,10 @@ def one_row_a_fixation(rows: pd.DataFrame, in_fixation: pd.Series, is_lost: pd.S
     return fixations.drop(columns=["event_index", "losses"]).assign(gap=gap)
 
 
-def numbers_of(source: Source, headings: Sequence[str], request: Request) -> pd.Series | None:
-    """The numbers in the first of `headings` that a table has, or None."""
+def numbers_of(source: Source, headings: Sequence[str], request: Request, role: str = "") -> pd.Series | None:
+    """The numbers in the first of `headings` that a table has, or None. The user's column for `role` comes first."""
+    if request.columns.get(role):
+        headings = [request.columns[role]]
     position = find_column(list(source.cells.columns), headings)
     if position is None:
         return None

@@ -23,6 +23,9 @@ _USUAL_MESSAGES = {
 }
 """How SR Research's examples, and most labs, mark an image's appearance and its end."""
 
+_UNNAMED = "?"
+"""Stands for the image in a file that names none, until a table of trials or the only image takes its place."""
+
 _SAME_FRAME_MS = 50
 """Messages this close together describe one screen."""
 
@@ -101,10 +104,10 @@ def _appearance(display: Display, displays: list[Display], trial: Trial, request
             onsets.append(time)
     if onsets:
         return min(onsets, key=lambda time: abs(time - display.time))
-    if "appeared" in request.columns:
-        return None
-
     is_only_image = not any(other.image not in ("", display.image) for other in displays)
+    if "appeared" in request.columns:
+        return min(_times(trial, "appeared", request), default=None) if is_only_image else None
+
     margin = _CLOSING_MS if is_only_image else 0
     if any(block.start <= display.time < block.end - margin for block in trial.blocks):
         return display.time
@@ -115,17 +118,18 @@ def _appearance(display: Display, displays: list[Display], trial: Trial, request
     return max(trial.blocks, key=lambda block: block.end - block.start).start
 
 
-def _showings(trial: Trial, displays: list[Display], is_named: bool, request: Request) -> list[dict[str, Any]]:
+def _showings(trial: Trial, displays: list[Display], request: Request) -> list[dict[str, Any]]:
     """The trial's showings, each with the roles of a `Recording`."""
-    timed = [(_appearance(display, displays, trial, request), display) for display in displays]
-    timed = [(time, display) for time, display in timed if time is not None]
+    timed = []
+    for display in displays:
+        appeared = _appearance(display, displays, trial, request) if display.image else None
+        if appeared is not None:
+            timed.append((appeared, display))
     # Of what appears together, a known image comes first, and the rest is passed over.
     timed.sort(key=lambda pair: pair[0] - _SAME_FRAME_MS * request.is_image(pair[1].image))
 
     showings: list[dict[str, Any]] = []
     for appeared, display in timed:
-        if is_named and not display.image:
-            continue
         if showings and appeared < showings[-1]["removed"]:
             if display.image != showings[-1]["image"] and request.is_image(display.image):
                 raise ValueError(
@@ -176,9 +180,11 @@ def find_showings(
     showings = []
     for position, trial in enumerate(trials):
         shown = displays[position]
-        if names["image"] is not None or not is_named:
-            shown = _with_image(trial.variables.get(names["image"] or "", ""), shown, trial, request)
-        for showing in _showings(trial, shown if is_named else shown[:1], is_named, request):
+        if names["image"] is not None:
+            shown = _with_image(trial.variables.get(names["image"], ""), shown, trial, request)
+        elif not is_named:
+            shown = _with_image(_UNNAMED, shown, trial, request)
+        for showing in _showings(trial, shown, request):
             showings.append(showing | {"trial": trial.id, "position": position})
 
     table = pd.DataFrame(showings, columns=None if showings else ["position"])

@@ -4,6 +4,7 @@ import bisect
 import dataclasses
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,8 +76,22 @@ def read_messages(lines: pd.Series) -> list[Message]:
     return messages
 
 
-def _is_variable(message: Message) -> bool:
-    return bool(_VARIABLE.match(message.text) or _VARIABLE_VALUES.match(message.text))
+def _subject(message: Message) -> str | None:
+    """What a message says about its trial, if anything: a variable's name, or a word for the image."""
+    variable = _VARIABLE.match(message.text)
+    if variable:
+        return variable["name"]
+    if _VARIABLE_VALUES.match(message.text):
+        return "all variables"
+    return "the image" if IMAGE_FILE.search(message.text) else None
+
+
+def _by_subject(messages: list[Message]) -> list[list[Message]]:
+    """The messages that describe trials, in a list for each subject."""
+    groups = defaultdict(list)
+    for message in messages:
+        groups[_subject(message)].append(message)
+    return [group for subject, group in groups.items() if subject is not None]
 
 
 def _trials_by_id(messages: list[Message], blocks: list[Block]) -> list[Trial]:
@@ -99,27 +114,21 @@ def _trials_by_id(messages: list[Message], blocks: list[Block]) -> list[Trial]:
 def _trials_by_block(messages: list[Message], blocks: list[Block]) -> list[Trial]:
     """A trial for each block.
 
-    A message between two blocks may describe either. Variables, and likewise messages that name images, describe
-    the next block if some come before the file's first block and none after its last.
+    A message between two blocks may describe either. It describes the next if one on the same subject comes before
+    the file's first block, and none after its last.
     """
     trials = [Trial(int(block.first_line), "", [block]) for block in blocks]
     first_lines = [block.first_line for block in blocks]
     last_lines = [block.last_line for block in blocks]
 
-    variables = []
-    images = []
     for message in messages:
         position = bisect.bisect(first_lines, message.line) - 1
-        if _is_variable(message):
-            variables.append(message)
-        elif IMAGE_FILE.search(message.text):
-            images.append(message)
-        elif position >= 0 and message.line < last_lines[position]:
+        if _subject(message) is None and position >= 0 and message.line < last_lines[position]:
             trials[position].messages.append(message)
 
-    for kind in filter(None, (variables, images)):
-        describes_next = kind[0].line < first_lines[0] and kind[-1].line < last_lines[-1]
-        for message in kind:
+    for group in _by_subject(messages):
+        describes_next = group[0].line < first_lines[0] and group[-1].line < last_lines[-1]
+        for message in group:
             if describes_next:
                 trials[bisect.bisect(last_lines, message.line)].messages.append(message)
             elif message.line > first_lines[0]:
@@ -127,9 +136,28 @@ def _trials_by_block(messages: list[Message], blocks: list[Block]) -> list[Trial
     return trials
 
 
+def _are_ids_late(messages: list[Message], trials: list[Trial]) -> bool:
+    """Whether each trial is described before its `TRIALID`, which would give it the next one's image."""
+    for group in _by_subject(messages):
+        if group[0].line < trials[0].line and group[-1].line < trials[-1].line and len(group) >= len(trials):
+            return True
+    return False
+
+
+def _trials(messages: list[Message], blocks: list[Block]) -> list[Trial]:
+    by_id = _trials_by_id(messages, blocks)
+    if by_id and not _are_ids_late(messages, by_id):
+        return by_id
+    by_block = _trials_by_block(messages, blocks)
+    if len(by_block) == len(by_id):
+        for trial, named in zip(by_block, by_id, strict=True):
+            trial.id = named.id
+    return by_block
+
+
 def split_trials(messages: list[Message], blocks: list[Block]) -> list[Trial]:
     """The trials in which something was recorded, each with its variables and other messages."""
-    trials = _trials_by_id(messages, blocks) or _trials_by_block(messages, blocks)
+    trials = _trials(messages, blocks)
     declarations = filter(None, (_VARIABLE_NAMES.match(message.text) for message in messages))
     names = next((match["words"].split() for match in declarations), [])
 

@@ -17,6 +17,8 @@ from saliency_torch.data.trackers.recording import Recording, Rows
 
 _FILE_KIND = re.compile(r"_(all_gaze|fixations)$", re.IGNORECASE)
 
+_SAME_CLOCK_MS = 100
+
 _TRACKER_COLUMNS = (
     r"(MEDIA_ID|CNT|C[XYS]|KBS?|IBI|PIX[SVXY]|VID_FRAME|HR[VP]?|DIALV?|TTL[\dV]|BK(ID|DUR|PMIN))$"
     r"|TIME(TICK)?(\(|$)|[FBLR]POG|[LR]P(C[XY]|[DSV]|MMV?|UPIL[DV])$|[LR]EYE|GSR|SACCADE_|WEB_"
@@ -28,15 +30,22 @@ def _flag(source: Source, heading: str, request: Request, default: bool) -> pd.S
     return pd.Series(default, source.cells.index) if values is None else values > 0
 
 
-def _samples(rows: pd.DataFrame, source: Source, request: Request) -> pd.DataFrame:
+def _time(source: Source, request: Request) -> pd.Series | None:
+    """Each row's time in ms. Its heading holds the date of the recording."""
+    headings = [heading for heading in source.cells.columns if re.match(r"TIME\b", heading, re.IGNORECASE)]
+    seconds = numbers_of(source, headings, request)
+    return None if seconds is None else seconds * 1000
+
+
+def _samples(rows: pd.DataFrame, time: pd.Series | None, source: Source, request: Request) -> pd.DataFrame:
     """The best point of gaze of each sample."""
-    clock = [heading for heading in source.cells.columns if re.match(r"TIME\b", heading)]
-    time, x, y = (numbers_of(source, headings, request) for headings in (clock, ["BPOGX"], ["BPOGY"]))
+    x = numbers_of(source, ["BPOGX"], request, "x")
+    y = numbers_of(source, ["BPOGY"], request, "y")
     if time is None or x is None or y is None:
         raise ValueError("it lacks TIME, BPOGX or BPOGY, so its samples cannot be read. Leave out `samples=True`.")
     is_valid = _flag(source, "BPOGV", request, default=True)
     rows = rows.drop(columns=["duration", "event_index"], errors="ignore")
-    return rows.assign(onset=time * 1000, x=x.where(is_valid), y=y.where(is_valid))
+    return rows.assign(onset=time, x=x.where(is_valid), y=y.where(is_valid))
 
 
 def _finish(recording: Recording, source: Source, request: Request) -> Recording:
@@ -44,18 +53,27 @@ def _finish(recording: Recording, source: Source, request: Request) -> Recording
     if "observer" not in source.headings and source.path is not None:
         rows = rows.assign(observer=_FILE_KIND.sub("", request.name))
 
+    time = _time(source, request)
+    if time is not None and "duration" in rows:
+        # A fixation that began before its image may still have its start on the last image's clock.
+        began = time - rows.duration
+        rows = rows.assign(onset=rows.onset.mask((rows.onset - began).abs() > _SAME_CLOCK_MS, began))
+
     # Analysis starts its clock again with each image. The tracker's own log runs on.
     in_fixation = _flag(source, "FPOGV", request, default=True)
-    restarts = rows.onset.where(in_fixation).ffill().diff() < 0
+    clock = rows.onset.where(in_fixation).ffill() if time is None else time
+    restarts = clock.diff() < 0
     showing = number_runs(rows, ["observer", "image", "trial"])
-    is_shown_again = restarts & (in_fixation.groupby(showing).cumsum() > 1)
+    is_shown_again = restarts & (showing.diff() == 0)
     rows = rows.assign(recording=(showing + is_shown_again.cumsum()).astype(str))
     if "MEDIA_ID" in source.cells and (restarts.any() or showing.max() == 1):
         rows["appeared"] = 0.0
 
     own = without_columns(recording.own, _TRACKER_COLUMNS)
     if request.samples is True:
-        return dataclasses.replace(recording, rows=_samples(rows, source, request), kind=Rows.RAW_SAMPLES, own=own)
+        return dataclasses.replace(
+            recording, rows=_samples(rows, time, source, request), kind=Rows.RAW_SAMPLES, own=own
+        )
     is_lost = _flag(source, "BKID", request, default=False) | ~_flag(source, "BPOGV", request, default=True)
     return dataclasses.replace(recording, rows=one_row_a_fixation(rows, in_fixation, is_lost), own=own)
 

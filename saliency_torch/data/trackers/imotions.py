@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from saliency_torch.data.tables import to_text
 from saliency_torch.data.trackers.common import number_runs, numbers_of, one_row_a_fixation, stated, without_columns
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import Recording, Rows
@@ -26,7 +27,7 @@ def _gaze(source: Source, request: Request) -> pd.DataFrame | None:
     """Each sample's x and y, or the mean of the eyes'. Rows of other sensors have NaN, and lost ones -1."""
     gaze = pd.DataFrame()
     for axis in "xy":
-        both = numbers_of(source, [f"Gaze {axis}"], request)
+        both = numbers_of(source, [f"Gaze {axis}"], request, axis)
         eyes = [numbers_of(source, [f"ET_Gaze{eye}{axis}", f"Gaze{eye}{axis}"], request) for eye in ("Left", "Right")]
         columns = [column for column in ([both] if both is not None else eyes) if column is not None]
         if not columns:
@@ -76,6 +77,8 @@ def _of_trials(own: pd.DataFrame | None, rows: pd.DataFrame) -> pd.DataFrame | N
 
 def _finish(recording: Recording, source: Source, request: Request) -> Recording:
     rows = recording.rows
+    if "event_index" not in rows and "onset" in rows:
+        rows = rows.assign(event_index=to_text(rows.onset))
     is_version_7 = "StimulusName" in source.cells
     time = numbers_of(source, ["MediaTime"], request) if is_version_7 else None
     has_fixations = {"x", "y", "event_index"} <= set(rows) and request.samples is not True

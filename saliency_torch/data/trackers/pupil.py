@@ -14,7 +14,7 @@ import pandas as pd
 from saliency_torch.data.screen import Screen
 from saliency_torch.data.trackers.common import numbers_of, without_columns
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
-from saliency_torch.data.trackers.recording import Recording
+from saliency_torch.data.trackers.recording import Recording, Rows
 
 _SURFACE_FILE = re.compile(r"fixations_on_surface_(?P<name>.+)")
 
@@ -78,6 +78,9 @@ def _finish_neon(recording: Recording, source: Source, request: Request) -> Reco
 
 
 def _refuse_unmapped(recording: Recording, source: Source, request: Request) -> Recording:
+    is_mapped_by_user = "x" in request.columns or source.headings.get("x") == "x"
+    if is_mapped_by_user:
+        return recording
     raise ValueError(
         "it is one of Pupil Labs' files that hold no fixations on a surface. Map the recording to a surface or a "
         "reference image, with fixations detected, and give that export's fixations_on_surface_NAME.csv or "
@@ -135,6 +138,7 @@ UNMAPPED = TableFormat(
         ["timestamp [ns]", "gaze x"],
     ],
     columns={},
+    kind=Rows.UNKNOWN,
     needs=(),
     finish=_refuse_unmapped,
 )

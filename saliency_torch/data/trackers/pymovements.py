@@ -74,28 +74,46 @@ def _location_axes(rows: pd.DataFrame, request: Request) -> Screen:
     return _DEGREES
 
 
+def _one_detectors_events(rows: pd.DataFrame) -> pd.DataFrame:
+    names = sorted(rows.event.unique())
+    fixation_names = [name for name in names if name.startswith("fix")]
+    if len(fixation_names) > 1:
+        raise ValueError(f"it has the fixations of several detectors: {some_of(fixation_names)}. Keep the rows of one.")
+    if not fixation_names:
+        raise ValueError(f"none of its events, {some_of(names)}, is a fixation. Name those `fixation`.")
+    # A microsaccade lies within a fixation, and breaks no scanpath.
+    return rows[~rows.event.str.startswith("micro")]
+
+
 def _finish_events(recording: Recording, source: Source, request: Request) -> Recording:
     rows = recording.rows
-    names = sorted(name for name in rows.event.unique() if name.startswith("fix"))
-    if len(names) > 1:
-        raise ValueError(f"it has the fixations of several detectors: {some_of(names)}. Keep the rows of one.")
-    # Microsaccades lie within fixations, and `fill` calls what no detector claimed `unclassified`.
-    rows = rows[~rows.event.str.startswith("micro")]
+    if rows.empty:
+        return recording
+    if {"x", "y"} <= set(rows):
+        if "event" not in rows or rows.event.str.lower().str.startswith("fix").any():
+            return dataclasses.replace(recording, kind=Rows.UNKNOWN)
+        # It is a lab's own table, whose `name` is something else.
+        own = pd.concat([source.cells[[source.headings["event"]]], recording.own], axis=1)
+        return dataclasses.replace(recording, rows=rows.drop(columns="event"), own=own, kind=Rows.UNKNOWN)
 
     components = _components(source, "location", request)
-    if not {"x", "y"} <= set(rows):
-        if components.empty:
-            raise ValueError(
-                "pymovements' events have no location until it is computed. Call "
-                "compute_event_properties(('location', {'position_column': 'pixel'})), and save them again."
-            )
-        rows = _with_positions(rows, components.loc[rows.index])
-    axes = _location_axes(rows[rows.event.str.startswith("fix")], request)
+    if components.empty:
+        raise ValueError(
+            "pymovements' events have no location until it is computed. Call "
+            "`compute_event_properties(('location', {'position_column': 'pixel'}))`, and save them again."
+        )
+    rows = _with_positions(rows, components)
+    axes = Screen()
+    if "event" in rows:
+        rows = _one_detectors_events(rows.assign(event=rows.event.str.lower()))
+        axes = _location_axes(rows[rows.event.str.startswith("fix")], request)
     own = without_columns(recording.own, _TRACKER_COLUMNS)
     return dataclasses.replace(recording, rows=rows, own=own, axes=axes, may_be_scaled=True)
 
 
 def _finish_samples(recording: Recording, source: Source, request: Request) -> Recording:
+    if {"x", "y"} <= set(recording.rows):
+        return dataclasses.replace(recording, kind=Rows.UNKNOWN)
     axes = Screen()
     components = _components(source, "pixel", request)
     if components.empty:
@@ -110,7 +128,7 @@ def _finish_samples(recording: Recording, source: Source, request: Request) -> R
 
 EVENTS = TableFormat(
     name="pymovements' events",
-    signatures=[["name", "onset", "offset"]],
+    signatures=[["name", "onset", "offset"], ["name", "location"], ["location_x", "location_y"]],
     columns={"event": ("name",), "end": ("offset",), **_SCREEN_COLUMNS},
     needs=(),
     finish=_finish_events,
@@ -118,8 +136,8 @@ EVENTS = TableFormat(
 
 SAMPLES = TableFormat(
     name="pymovements' samples",
-    signatures=[["time", heading] for heading in ("pixel", "pixel_x", "pixel_xl", "position_xl")],
-    columns={"onset": ("time",), "x": (), "y": (), **_SCREEN_COLUMNS},
+    signatures=[["time", heading] for heading in ("pixel", "pixel_xl", "position_xl")],
+    columns={"onset": ("time",), **_SCREEN_COLUMNS},
     kind=Rows.RAW_SAMPLES,
     needs=("onset",),
     finish=_finish_samples,

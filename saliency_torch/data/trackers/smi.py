@@ -68,6 +68,10 @@ def place_by_messages(messages: pd.DataFrame, trial_ends: pd.Series, request: Re
     )
 
 
+def _events(categories: pd.Series) -> pd.Series:
+    return categories.str.normalize("NFKC").str.lower().map(_EVENTS)
+
+
 def _text(source: Source, headings: Sequence[str]) -> pd.Series | None:
     position = find_column(list(source.cells.columns), headings)
     return None if position is None else to_text(source.cells.iloc[:, position])
@@ -80,14 +84,14 @@ def _samples(
     parts = {}
     for eye, word in eyes.items():
         named = {role: [heading.format(word) for heading in options] for role, options in headings.items()}
-        x, y = (numbers_of(source, named[axis], request) for axis in "xy")
+        x, y = (numbers_of(source, named[axis], request, axis) for axis in "xy")
         if x is None or y is None:
             continue
         is_lost = (x == 0) & (y == 0)
         part = rows.assign(x=x.mask(is_lost), y=y.mask(is_lost), eye=eye)
         category = _text(source, named["event"])
         if category is not None and request.samples is not True:
-            part["event"] = category.str.lower().map(_EVENTS).fillna("unclassified")
+            part["event"] = _events(category).fillna("unclassified")
             index = _text(source, named["index"])
             runs = number_runs(part.assign(index=index if index is not None else ""), ["recording", "event", "index"])
             part["event_index"] = runs.astype(str)
@@ -146,7 +150,7 @@ def _finish_event_statistics(recording: Recording, source: Source, request: Requ
     if re.search("trial", source.headings["onset"], re.IGNORECASE):
         rows = rows.assign(appeared=0.0)
     if "event" in rows:
-        rows = rows.assign(event=rows.event.str.lower().map(_EVENTS).fillna(""))
+        rows = rows.assign(event=_events(rows.event).fillna(""))
     if "eye" in rows:
         rows = rows.assign(eye=rows.eye.where(rows.eye.str.lower().isin(["left", "right"]), ""))
     # An event has a row for each area of interest that it falls in.

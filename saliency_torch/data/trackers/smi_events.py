@@ -36,7 +36,7 @@ def _is_event_file(path: Path) -> bool:
 
 def _cells(path: Path) -> pd.DataFrame:
     """Every line's cells. The lines above the tables keep tabs, whatever separates the tables' cells."""
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     header = re.search(r"Event Type\"?\s*?([\t,;])", text)
     if header is None:
         raise ValueError(f"no header follows its line {_SIGNATURE!r}. Export it again.")

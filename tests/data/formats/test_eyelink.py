@@ -79,6 +79,17 @@ def test_trials_and_their_variables_are_kept(truth, read):
     assert trials[["trial", "task", "rt"]].to_numpy().tolist() == [[11, "look for 1", 2000], [12, "look for 2", 4000]]
 
 
+def test_an_image_that_is_named_before_its_trial_id(truth, read, assert_true_to):
+    text = asc(truth, before=[CENTRED, "TRIALID {trial}"], during=["image_onset"], trial_id=False)
+    assert_true_to(read(text), ["trial", "x", "y", "onset"])
+
+
+def test_a_table_of_trials_may_name_the_images(truth, read, assert_true_to):
+    trials = truth[["trial", "image"]].drop_duplicates().assign(trial=[11, 12], observer="p1")
+    text = asc(truth, during=["400 !V DRAW_LIST cross.vcl", "GO", "!V DRAW_LIST image.vcl"])
+    assert_true_to(read(text, trials=trials, screen=SCREEN, columns={"appeared": "GO"}))
+
+
 def test_the_older_form_of_variables(truth, read, assert_true_to):
     text = asc(truth, during=["SYNCTIME"], after=["!V TRIAL_VAR_DATA {image} easy"])
     dataset = read(text.replace(TOP, TOP + "MSG\t130 TRIAL_VAR_LABELS picture level\n"), screen=SCREEN)

@@ -57,8 +57,16 @@ def test_events_that_cannot_be_read(events, load):
     frame = events.frame.to_pandas()
     with pytest.raises(ValueError, match="compute_event_properties"):
         load(frame.drop(columns="location"))
+    with pytest.raises(ValueError, match="none of its events, 'ivt'"):
+        load(frame.assign(name="ivt"))
     with pytest.raises(ValueError, match="several detectors"):
         load(pd.concat([frame, frame.assign(name="fixation_eyelink")]))
+
+
+def test_a_labs_own_column_called_name_is_no_event(truth, load, assert_true_to):
+    dataset = load(truth.drop(columns="start").assign(name="Ann", offset=truth.onset + truth.duration))
+    assert_true_to(dataset)
+    assert set(dataset.table().name) == {"Ann"}
 
 
 def test_a_gaze_object_gives_its_samples_or_its_events_and_its_screen(gaze, load, assert_true_to):

@@ -127,6 +127,15 @@ def test_gazepoint_on_a_wider_screen(gazepoint, load, assert_true_to):
     assert_true_to(load(gazepoint, screen=Screen(size=(1920, 1080), scale="fit")))
 
 
+def test_gazepoint_with_a_fixation_that_began_before_its_image(gazepoint, load):
+    is_first = (gazepoint.MEDIA_ID == 1) & (gazepoint.FPOGID == 1)
+    gazepoint.loc[is_first, "FPOGS"] = 6.5
+    gazepoint.loc[is_first, "FPOGD"] += 0.5
+    first = load(gazepoint).table().iloc[4]
+    assert (first.trial, first.order) == (2, 1)
+    np.testing.assert_allclose([first.onset, first.duration], [-500, 620], atol=11)
+
+
 def test_gazepoint_with_one_image_twice_running(gazepoint, truth, load):
     table = load(gazepoint.assign(MEDIA_NAME="barn.png")).table()
     assert table[["trial", "onset"]].to_numpy().tolist() == truth[["trial", "onset"]].to_numpy().tolist()
