@@ -192,7 +192,7 @@ def companions(files: Sequence[Path]) -> set[Path]:
     """In a data set that has eye tracking, every file but the first eye's of each raw recording."""
     recordings = [file for file in files if file.name.endswith(_SUFFIXES) and _is_gaze(file)]
     raw = [file for file in recordings if not {"derivatives", "sourcedata"} & set(file.parts)]
-    first_eyes = {}
+    first_eyes: dict[str, Path] = {}
     for file in sorted(raw or recordings):
         first_eyes.setdefault(re.sub(r"_recording-[^_]+", "", file.as_posix()), file)
     return set(files) - set(first_eyes.values()) if first_eyes else set()

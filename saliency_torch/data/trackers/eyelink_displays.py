@@ -84,8 +84,8 @@ def drawn(trial: Trial, screen: tuple[float, float], folder: Path) -> list[Displ
 
 
 def mentioned(trial: Trial, request: Request) -> list[Display]:
-    """The first mention of each image's file in a lab's own messages, such as `show barn.png`."""
-    displays: dict[str, Display] = {}
+    """The files that a lab's own messages name, such as `show barn.png`. Of several in a row, the first counts."""
+    displays: list[Display] = []
     for line, time, text in trial.messages:
         suffix = IMAGE_FILE.search(text)
         if text.startswith("!") or not suffix:
@@ -94,5 +94,6 @@ def mentioned(trial: Trial, request: Request) -> list[Display]:
         head = text[: suffix.end()]
         names = [head[word.start() :] for word in re.finditer(r"[^\s=:,;\"']+", head)]
         image = next(filter(request.is_image, names), names[-1])
-        displays.setdefault(image, Display(line, time, image, {}))
-    return list(displays.values())
+        if not displays or displays[-1].image != image:
+            displays.append(Display(line, time, image, {}))
+    return displays

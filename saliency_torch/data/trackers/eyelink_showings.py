@@ -4,10 +4,12 @@ EyeLink records only what the experiment sent it. The image is taken from `IMGLO
 variable, or else from any message that names its file.
 """
 
+import itertools
 import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from saliency_torch.data.paths import some_of
@@ -36,7 +38,7 @@ _CLOSING_MS = 200
 def _times(trial: Trial, role: str, request: Request) -> list[float]:
     """When the messages came that mark the image's appearance (`appeared`) or its `end`."""
     pattern = _USUAL_MESSAGES[role]
-    if role in request.columns:
+    if request.columns.get(role):
         pattern = re.compile(rf"{re.escape(request.columns[role])}(?!\w)", re.IGNORECASE)
     return [message.time for message in trial.messages if pattern.match(message.text)]
 
@@ -95,19 +97,8 @@ def _with_image(image: str, displays: list[Display], trial: Trial, request: Requ
     return [chosen._replace(image=image, place=place), *blanks]
 
 
-def _appearance(display: Display, displays: list[Display], trial: Trial, request: Request) -> float | None:
-    """When a display appeared: at the onset message that is nearest to it, or else at its own."""
-    onsets = []
-    for time in _times(trial, "appeared", request):
-        nearest = min(abs(time - other.time) for other in displays)
-        if abs(time - display.time) <= nearest + _SAME_FRAME_MS:
-            onsets.append(time)
-    if onsets:
-        return min(onsets, key=lambda time: abs(time - display.time))
-    is_only_image = not any(other.image not in ("", display.image) for other in displays)
-    if "appeared" in request.columns:
-        return min(_times(trial, "appeared", request), default=None) if is_only_image else None
-
+def _unmarked_appearance(display: Display, is_only_image: bool, trial: Trial, request: Request) -> float:
+    """The time of the display's own message if that came during the recording, and else the recording's start."""
     margin = _CLOSING_MS if is_only_image else 0
     if any(block.start <= display.time < block.end - margin for block in trial.blocks):
         return display.time
@@ -118,13 +109,31 @@ def _appearance(display: Display, displays: list[Display], trial: Trial, request
     return max(trial.blocks, key=lambda block: block.end - block.start).start
 
 
+def _appearances(displays: list[Display], trial: Trial, request: Request) -> list[tuple[float, Display]]:
+    """Each image, and when it appeared. A message that marks an appearance goes with the display nearest in time."""
+    onsets = np.array(_times(trial, "appeared", request))
+    distances = np.abs(np.subtract.outer([display.time for display in displays], onsets))
+    goes_with = distances <= distances.min(axis=0, initial=np.inf) + _SAME_FRAME_MS
+    is_only_image = len({display.image for display in displays} - {""}) == 1
+
+    appearances = []
+    for place, display in enumerate(displays):
+        if not display.image:
+            continue
+        if goes_with[place].any():
+            nearest = np.where(goes_with[place], distances[place], np.inf).argmin()
+            appearances.append((onsets[nearest], display))
+        elif not request.columns.get("appeared"):
+            appearances.append((_unmarked_appearance(display, is_only_image, trial, request), display))
+        elif is_only_image and len(onsets):
+            appearances.append((onsets[0], display))
+    return appearances
+
+
 def _showings(trial: Trial, displays: list[Display], request: Request) -> list[dict[str, Any]]:
     """The trial's showings, each with the roles of a `Recording`."""
-    timed = []
-    for display in displays:
-        appeared = _appearance(display, displays, trial, request) if display.image else None
-        if appeared is not None:
-            timed.append((appeared, display))
+    marked_ends = _times(trial, "end", request) + [block.end for block in trial.blocks]
+    timed = _appearances(displays, trial, request)
     # Of what appears together, a known image comes first, and the rest is passed over.
     timed.sort(key=lambda pair: pair[0] - _SAME_FRAME_MS * request.is_image(pair[1].image))
 
@@ -138,8 +147,8 @@ def _showings(trial: Trial, displays: list[Display], request: Request) -> list[d
                 )
             continue
 
-        ends = _times(trial, "end", request) + [block.end for block in trial.blocks]
-        if "end" not in request.columns:
+        ends = marked_ends.copy()
+        if not request.columns.get("end"):
             ends += [other.time for other in displays if other.image != display.image and other.line > display.line]
         removed = min((end for end in ends if end > appeared + _SAME_FRAME_MS), default=appeared)
         showings.append({"image": display.image, "appeared": appeared, "removed": removed, **display.place})
@@ -162,8 +171,8 @@ def find_showings(
         The showings as `place_in_showings` takes them, and their other variables under the same index. There is
         no column `image` if the file names none.
     """
-    for role in _USUAL_MESSAGES.keys() & request.columns.keys():
-        if not any(_times(trial, role, request) for trial in trials):
+    for role in _USUAL_MESSAGES:
+        if request.columns.get(role) and not any(_times(trial, role, request) for trial in trials):
             raise ValueError(
                 f"no trial has a message {request.columns[role]!r}. Check `columns={{'{role}': MESSAGE}}`."
             )
@@ -171,11 +180,12 @@ def find_showings(
     names = {role: _variable(variables, role, request) for role in ("observer", "trial", "image")}
 
     displays = [drawn(trial, screen, folder) for trial in trials]
-    if names["image"] is None and not any(request.is_image(one.image) for own in displays for one in own):
+    loaded = {display.image for display in itertools.chain(*displays)}
+    if names["image"] is None and not any(map(request.is_image, loaded)):
         names["image"] = _image_variable(variables, request)
         if names["image"] is None:
-            displays = [mentioned(trial, request) or own for trial, own in zip(trials, displays, strict=True)]
-    is_named = names["image"] is not None or any(one.image for own in displays for one in own)
+            displays = [mentioned(trial, request) or shown for trial, shown in zip(trials, displays, strict=True)]
+    is_named = names["image"] is not None or any(display.image for display in itertools.chain(*displays))
 
     showings = []
     for position, trial in enumerate(trials):

@@ -69,7 +69,9 @@ def read_messages(lines: pd.Series) -> list[Message]:
     """The messages among a file's lines, which are indexed by their numbers."""
     messages = []
     for line, content in lines[lines.str.startswith("MSG")].items():
-        match = _MESSAGE.match(content.rstrip())
+        # A spreadsheet puts quotes around a message that holds a comma or a quote.
+        unquoted = re.sub(r'^MSG\t"(.*)"$', r"MSG\t\1", content.rstrip())
+        match = _MESSAGE.match(unquoted)
         if match:
             time = float(match["time"].replace(",", ".")) - int(match["delay"] or 0)
             messages.append(Message(line, time, match["text"]))

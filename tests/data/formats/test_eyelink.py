@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -157,6 +158,19 @@ def test_fixations_at_the_edges_of_a_showing(read):
     ]
 
 
+@pytest.mark.parametrize("message", [CENTRED, "show {image}"])
+def test_one_long_recording_in_which_images_come_back(message, read):
+    lines = ["START\t900 \tLEFT\tEVENTS"]
+    images = ["barn.png", "harbour.png"] * 150
+    for number, image in enumerate(images, start=1):
+        lines += [f"MSG\t{number}000 image_onset", f"MSG\t{number}003 {message.format(image=image)}"]
+        lines += [efix(1000 * number + 100, 200, 512, 384), f"MSG\t{number}500 image_offset"]
+        lines += [efix(1000 * number + 600, 200, 212, 184)]
+    table = read(TOP + "\n".join(lines), screen=SCREEN, starting_cross=False).table().sort_values("trial")
+    assert table.image.tolist() == images
+    assert set(zip(table.x, table.onset, strict=True)) == {(400, 100)}
+
+
 def test_no_saccade_spans_a_blink(truth, read):
     second = efix(2240, 160, 356, 204)
     dataset = read(asc(truth).replace(second, "EBLINK L 2210\t2230\t22\n" + second), starting_cross=False)
@@ -175,9 +189,10 @@ def test_one_of_two_eyes_is_read(truth, read, assert_true_to):
 
 def test_as_it_is_packed_or_saved_again(truth, tmp_path, load, assert_true_to):
     text = asc(truth)
+    quoted = re.sub(r"MSG\t(.*)", r'MSG\t"\1"', text)
     forms = {
         "p1.asc.gz": gzip.compress(text.encode()),
-        "p1.ASC": text.replace("\n", "\t\t\r\n").encode("utf-16"),
+        "p1.ASC": quoted.replace("\n", "\t\t\r\n").encode("utf-16"),
         "p1.asc": text.replace(".0\t", ",0\t").replace(".00", ",00").encode(),
         "p1.txt": (text + "EFIX L   4900\t4998\t100\t  760.0\t  43").encode("utf-8-sig"),
     }
