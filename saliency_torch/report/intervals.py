@@ -15,17 +15,18 @@ _ROW_HEIGHT = 26
 _WIDE_PLOT, _NARROW_PLOT = 440, 220
 
 
-def _panel(table: pd.DataFrame, label: str, width: float, dots: bool) -> Panel:
-    estimates = np.array([mean_interval(values) for _, values in table.items()])
-    shown = np.concatenate([estimates, table.to_numpy(float)], axis=None) if dots else estimates
+def _panel(means: pd.DataFrame, dots: pd.DataFrame | None, label: str, width: float) -> Panel:
+    estimates = means.to_numpy(float)
+    shown = estimates if dots is None else np.concatenate([estimates, dots.to_numpy(float)], axis=None)
     axis = Axis.covering(shown, width)
     panel = Panel(width, _ROW_HEIGHT * len(estimates))
     panel.draw_axis(axis, label)
-    panel.name_rows(table.columns)
+    panel.name_rows(means.index)
 
-    for row, (_, values) in enumerate(table.items()):
+    for row, name in enumerate(means.index):
         y = _ROW_HEIGHT * (row + 0.5)
-        if dots:
+        if dots is not None:
+            values = dots[name]
             for value in values[np.isfinite(values)]:
                 panel.add("circle", cx=axis.position(value), cy=y, r=2.5, fill=PALETTE[4], opacity=0.5)
         mean, low, high = map(axis.position, estimates[row])
@@ -38,6 +39,21 @@ def _panel(table: pd.DataFrame, label: str, width: float, dots: bool) -> Panel:
     return panel
 
 
+def estimate_chart(
+    title: str, caption: str, means: Mapping[str, pd.DataFrame], dots: Mapping[str, pd.DataFrame] | None = None
+) -> Figure:
+    """A panel for each table of estimates, with their intervals as given.
+
+    Args:
+        title, caption: of the figure.
+        means: by the label of their axis. Each row has an estimate, and the low and the high end of its interval.
+        dots: by the same labels, single values in a column for each of those rows.
+    """
+    width = _WIDE_PLOT if len(means) == 1 else _NARROW_PLOT
+    panels = [_panel(table, (dots or {}).get(label), label, width) for label, table in means.items()]
+    return figure(title, caption, panels, _COLUMNS)
+
+
 def interval_chart(title: str, caption: str, tables: Mapping[str, pd.DataFrame], dots: bool = False) -> Figure:
     """A panel for each table, with each column's mean and 95% interval.
 
@@ -46,6 +62,7 @@ def interval_chart(title: str, caption: str, tables: Mapping[str, pd.DataFrame],
         tables: by the label of their axis.
         dots: also show the columns' values.
     """
-    width = _WIDE_PLOT if len(tables) == 1 else _NARROW_PLOT
-    panels = [_panel(table, label, width, dots) for label, table in tables.items()]
-    return figure(title, caption, panels, _COLUMNS)
+    means = {}
+    for label, table in tables.items():
+        means[label] = pd.DataFrame([mean_interval(values) for _, values in table.items()], table.columns)
+    return estimate_chart(title, caption, means, tables if dots else None)

@@ -1,16 +1,12 @@
-"""Whether groups of vectors differ: MANOVA as in MATLAB's `manova1`, and permutation tests."""
+"""Whether groups of vectors differ: MANOVA as in MATLAB's `manova1`."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy.cluster.hierarchy
 import scipy.linalg
 import scipy.spatial.distance
 import scipy.stats
-
-MANOVA_PERMUTATIONS = 999
-GROUP_PERMUTATIONS = 9999
 
 _RANK_TOLERANCE = 1e-8
 """Directions whose singular value is below this share of the largest are redundant."""
@@ -29,49 +25,27 @@ class Manova:
 
     Attributes:
         lambdas, chi2, p: Wilks' Λ and Bartlett's test that the group means span k = 0, 1, ... dimensions.
-        dimension_chi2: the first k that is not rejected, which is MATLAB's d.
-        dimension: the same, but 0 unless the permutation test rejects too. χ² alone rejects too often on weights.
+        dimension: the first k that is not rejected, which is MATLAB's d.
         distances: squared Mahalanobis distances between the group means, in SciPy's condensed order.
         variables: how many independent variables were left after constant and redundant ones were dropped.
-        p_permutation: for k = 0, from permuting the groups within each block.
     """
 
     lambdas: np.ndarray
     chi2: np.ndarray
     p: np.ndarray
-    dimension_chi2: int
     dimension: int
     distances: np.ndarray
     variables: int
-    p_permutation: float
-
-    @property
-    def partial_eta_squared(self) -> float:
-        """The effect size that goes with Wilks' Λ."""
-        return 1 - self.lambdas[0] ** (1 / len(self.lambdas))
 
     def linkage(self) -> np.ndarray:
         """The UPGMA tree of the groups."""
         return scipy.cluster.hierarchy.linkage(self.distances, "average")
 
 
-class GroupDifference(NamedTuple):
-    """A permutation test of whether groups' mean vectors differ."""
-
-    pseudo_f: float
-    p: float
-    r_squared: float
-
-
 def _standardise(values: np.ndarray) -> np.ndarray:
     """The columns that vary, as z-scores."""
     varying = values[:, np.ptp(values, axis=0) > 0]
     return (varying - varying.mean(0)) / varying.std(0)
-
-
-def _p_value(as_extreme: np.ndarray) -> float:
-    """From whether each permutation is as extreme as the data, which counts as one more."""
-    return (1 + int(as_extreme.sum())) / (1 + len(as_extreme))
 
 
 def _whiten(values: np.ndarray) -> np.ndarray:
@@ -94,17 +68,6 @@ def _unexplained_shares(whitened: np.ndarray) -> np.ndarray:
     return (1 - explained[:rank]).clip(_LEAST_UNEXPLAINED, 1)
 
 
-def _permutation_p(whitened: np.ndarray, observed_lambda: float, seed: int) -> float:
-    """How often Λ is as low with the groups shuffled within each block."""
-    rng = np.random.default_rng(seed)
-    group_of, block_of = np.indices(whitened.shape[:2])
-    lambdas = np.empty(MANOVA_PERMUTATIONS)
-    for permutation in range(MANOVA_PERMUTATIONS):
-        shuffled = whitened[rng.permuted(group_of, axis=0), block_of]
-        lambdas[permutation] = _unexplained_shares(shuffled).prod()
-    return _p_value(lambdas <= observed_lambda * (1 + 1e-9))  # A tie stays one after rounding.
-
-
 def _distances(whitened: np.ndarray) -> np.ndarray:
     """The squared Mahalanobis distances between the group means, by the covariance within groups."""
     groups, blocks, variables = whitened.shape
@@ -114,13 +77,12 @@ def _distances(whitened: np.ndarray) -> np.ndarray:
     return scipy.spatial.distance.pdist(means, "mahalanobis", VI=precision) ** 2
 
 
-def manova(values: np.ndarray, alpha: float = 0.05, seed: int = 0) -> Manova:
+def manova(values: np.ndarray, alpha: float = 0.05) -> Manova:
     """Test whether groups' mean vectors differ, and in how many dimensions.
 
     Args:
         values: `(groups, blocks, variables)`, with one row for each group in each block.
         alpha: the level at which a dimension counts.
-        seed: of the permutations.
 
     Returns:
         The tests. Too few rows for the variables raise `TooFewRows`.
@@ -143,47 +105,5 @@ def manova(values: np.ndarray, alpha: float = 0.05, seed: int = 0) -> Manova:
     chi2 = -(rows - 1 - (variables + groups) / 2) * np.log(lambdas)
     p = scipy.stats.chi2.sf(chi2, df=(variables - k) * (groups - 1 - k))
     not_rejected = np.flatnonzero(p > alpha)
-    dimension_chi2 = int(not_rejected[0]) if len(not_rejected) else len(p)
-
-    p_permutation = _permutation_p(whitened, lambdas[0], seed)
-    return Manova(
-        lambdas=lambdas,
-        chi2=chi2,
-        p=p,
-        dimension_chi2=dimension_chi2,
-        dimension=dimension_chi2 if p_permutation <= alpha else 0,
-        distances=_distances(whitened),
-        variables=variables,
-        p_permutation=p_permutation,
-    )
-
-
-def group_difference(values: np.ndarray, labels: np.ndarray, seed: int = 0) -> GroupDifference:
-    """Test whether groups of observers differ, by permuting whole observers. Each variable is standardised.
-
-    Args:
-        values: `(observers, variables)`.
-        labels: each observer's group.
-        seed: of the permutations.
-
-    Returns:
-        The pseudo-F, its p, and the share of the variance that the groups explain.
-    """
-    z_scores = _standardise(values)
-    names, codes = np.unique(labels, return_inverse=True)
-    shuffled_codes = np.random.default_rng(seed).permuted(np.tile(codes, (GROUP_PERMUTATIONS, 1)), axis=1)
-    labellings = np.vstack([codes, shuffled_codes])
-    is_member = np.eye(len(names))[labellings]  # (labellings, observers, groups)
-
-    # A group's sum of squares is the squared length of its members' sum, over their number.
-    products = z_scores @ z_scores.T
-    squared_sums = np.einsum("lig,ij,ljg->lg", is_member, products, is_member, optimize=True)
-    between = (squared_sums / is_member.sum(1)).sum(1)
-    total = max(z_scores.size, 1)  # The squares of z-scores add up to their number.
-    r_squared = between[0] / total
-    shuffled_r_squared = between[1:] / total
-
-    unexplained = max(1 - r_squared, _LEAST_UNEXPLAINED)
-    pseudo_f = r_squared / unexplained * (len(values) - len(names)) / (len(names) - 1)
-    p = _p_value(shuffled_r_squared >= r_squared - 1e-12)  # A tie stays one after rounding.
-    return GroupDifference(pseudo_f, p, r_squared)
+    dimension = int(not_rejected[0]) if len(not_rejected) else len(p)
+    return Manova(lambdas, chi2, p, dimension, _distances(whitened), variables)

@@ -7,7 +7,7 @@ import sklearn.datasets
 from statsmodels.multivariate.manova import MANOVA
 from statsmodels.stats.multitest import multipletests
 
-from saliency_torch.stats.multivariate import TooFewRows, group_difference, manova
+from saliency_torch.stats.multivariate import TooFewRows, manova
 from saliency_torch.stats.paired import TestResult, holm, t_test, tabulate, wilcoxon
 
 
@@ -17,7 +17,7 @@ def test_manova_on_fishers_iris():
     np.testing.assert_allclose(result.chi2, [546.1153, 36.5297], rtol=1e-5)
     np.testing.assert_allclose(result.distances, [89.8642, 179.3847, 17.2011], rtol=1e-5)
     np.testing.assert_allclose(result.linkage()[:, 2], [17.2011, (89.8642 + 179.3847) / 2], rtol=1e-5)
-    assert (result.dimension, result.p_permutation) == (2, 0.001)
+    assert result.dimension == 2
 
 
 def test_manova_equals_statsmodels_and_drops_useless_weights():
@@ -30,20 +30,6 @@ def test_manova_equals_statsmodels_and_drops_useless_weights():
     assert (result.variables, result.dimension) == (5, 1)
     with pytest.raises(TooFewRows):
         manova(values[:2, :3])
-
-
-def test_permutations_stay_within_blocks():
-    rng = np.random.default_rng(0)
-    p = [manova(rng.exponential(size=(5, 6, 3)) + 9 * rng.normal(size=(6, 3))).p_permutation for _ in range(40)]
-    assert scipy.stats.kstest(p, "uniform").pvalue > 0.01
-
-
-def test_group_difference_of_one_variable_is_an_anova():
-    values = np.random.default_rng(0).normal(size=(30, 1)) + np.repeat([0, 0, 0.8], 10)[:, None]
-    f, p, _ = group_difference(values, np.repeat(list("abc"), 10))
-    expected = scipy.stats.f_oneway(*values.reshape(3, 10))
-    assert f == pytest.approx(expected.statistic)
-    assert p == pytest.approx(expected.pvalue, abs=0.015)
 
 
 def test_paired_tests_equal_scipys():

@@ -110,6 +110,8 @@ def test_the_report_counts_images_and_not_showings(twice, workspace):
     report = STUDIES["personalize"](twice, workspace).report
     assert any("only 12 training images" in notice for notice in report.notices)
     assert any("on 2 new images" in finding for finding in report.findings)
+    assert any("all their training data (12 images)" in finding for finding in report.findings)
+    assert not any("50 images" in finding for finding in report.findings)
 
 
 @pytest.mark.parametrize(
@@ -146,12 +148,12 @@ def test_data_without_training_saccades_is_refused(study, once):
         study(once.select("is_test or order % 2 == 0"))
 
 
-def test_without_test_saccades_only_the_weights_are_compared(once, workspace):
+def test_without_test_saccades_only_the_observers_are_compared(once, workspace):
     dataset = once.select("not is_test or order % 2 == 0")
     results = STUDIES["observers"](dataset, workspace=workspace)
     assert results.scores.empty
     assert results.headline is None
-    assert set(results.tests.family) == {"MANOVA"}
+    assert set(results.tests.family) == {"MANOVA", "observers' habits"}
     assert any("Skipped: Testing personal against generic" in finding for finding in results.report.findings)
     with pytest.raises(ValueError, match="hold no saccade"):
         STUDIES["personalize"](dataset, workspace)
@@ -162,6 +164,15 @@ def test_one_training_image_gives_no_reliability(once, workspace):
     results = STUDIES["personalize"](once.select(f"is_test or image == '{image}' or order % 2 == 0"), workspace)
     assert results.tables["reliability"].reliability.isna().all()
     assert not any("reliability" in finding for finding in results.report.findings)
+
+
+def test_an_observer_with_one_half_only_is_not_in_the_reliability(once, workspace):
+    image = once.table("stimuli").query("not is_test").image.iloc[0]
+    dataset = once.select(f"observer in ['1', '2'] or is_test or image == '{image}'")
+    results = STUDIES["personalize"](dataset, workspace)
+    assert results.scores.observer.nunique() == 4
+    assert results.tables["reliability"].reliability.isna().all()  # Two observers are too few.
+    assert any("1 to 10 images" in finding for finding in results.report.findings)
 
 
 def test_numbers_come_without_a_chart(study, once, monkeypatch):

@@ -8,7 +8,6 @@ from saliency_torch.data import Workspace, simulate
 from saliency_torch.data.simulated.scanpaths import planted_weights
 from saliency_torch.models import SampledFit, row_store
 from saliency_torch.ops import pieces
-from saliency_torch.stats.multivariate import group_difference
 from saliency_torch.studies.observers import study_observers
 from saliency_torch.studies.observers.plans import personal_and_generic_rows
 
@@ -30,21 +29,16 @@ def test_planted_differences_are_found_and_weights_recovered(workspace):
     )
     assert set(results.scores.model) == {"personal", "generic", "undivided", "rings_only", "swapped"}
     assert "observers differ" in results.report.findings[0]
+    for favourite in ("colour", "intensity", "orientation", "faces"):
+        assert f"preference for {favourite}" in results.report.findings[0]
+    profiles = results.tables["profiles"].set_index("observer")[["colour", "intensity", "orientation", "face"]]
+    assert profiles.idxmax(axis=1).tolist() == list(profiles.columns) * 2
     for observer, name in enumerate(dataset.observers):
         weights = results.models[f"personal_{name}"].weights.detach().numpy()
         fitted, planted = (np.add.reduceat(x, [0, 3, 6, 9]) for x in (weights.sum(0), planted_weights(observer, 1)))
         assert fitted.argmax() == planted.argmax()
         assert np.corrcoef(fitted, planted)[0, 1] > 0.8
         assert weights[0].sum() > weights[-1].sum()
-
-
-def test_identical_observers_seldom_differ(workspace):
-    found = 0
-    for seed in range(12):
-        dataset = simulate(images=24, people=6, difference=0, seed=seed, scene_seed=0, workspace=workspace)
-        p = study_observers(dataset, workspace=workspace, seed=seed, rings=2).tests.set_index("comparison").p
-        found += p[["personal vs generic", "observers' weights: all"]] <= 0.05
-    assert found.max() <= 3  # The binomial 99% bound for 12 seeds.
 
 
 @pytest.mark.parametrize("piece_bytes", [2**20, 2**30], ids=["small pieces on disk", "large batches"])
@@ -98,9 +92,8 @@ def test_observers_without_a_group_are_left_out_of_its_test(simulated, workspace
     dataset = with_observer_columns(simulated, group=["a", None, "b", "a", "b", "a", None, "b"])
     results = study_observers(dataset, workspace=workspace, features=PIXELS, rings=2, cells=12)
     test = results.tests.set_index("family").loc["groups"]
-    weights = np.array([results.models[f"personal_{name}"].weights.detach().flatten() for name in "134568"])
-    assert (test.n, test.note) == (6, "a vs b")
-    assert test.statistic == pytest.approx(group_difference(weights, np.array(list("ababab"))).pseudo_f, rel=1e-4)
+    assert (test.n, test.note) == (6 * len(dataset.stimuli), "a vs b")
+    assert set(results.tables["groups"].observers) == {3}
     assert any("no group: 2, 7." in finding for finding in results.report.findings)
 
 

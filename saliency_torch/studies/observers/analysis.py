@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.stats.paired import TestResult, holm, tabulate, wilcoxon
+from saliency_torch.stats.paired import TestResult
+from saliency_torch.studies.observers.differences import GroupDifferences, compare_groups, compare_observers
+from saliency_torch.studies.observers.features import Features
 from saliency_torch.studies.observers.fit import RingFits, Settings
+from saliency_torch.studies.observers.measures import Measures, features_at_landings, measure_trials
 from saliency_torch.studies.observers.plans import MIN_SACCADES
+from saliency_torch.studies.observers.replication import Replication, replicate_manova
 from saliency_torch.studies.observers.scores import FACE_CONDITIONS, MAIN_MODELS, score_models
-from saliency_torch.studies.observers.weight_tests import WeightTests, compare_groups, compare_observers
+from saliency_torch.studies.observers.verdicts import Verdicts
 from saliency_torch.studies.results import means_by
+from saliency_torch.studies.scoring.saccade_comparisons import compare_models, mean_scores
 from saliency_torch.studies.scoring.saccade_split import SaccadeSplit
 
 
@@ -45,23 +50,31 @@ class Analysis:
     Attributes:
         scores: a row for each test trial and model, with the face conditions.
         nss: its means for each observer (rows) and model (columns). A model that scored nothing has no column.
+        mean_nss: each model's mean over observers, with its interval.
+        features: what they are.
         weights: the content of `weights.csv`.
-        personal_against: the tests of the personal models' NSS, by the model that they are compared with.
-        between_observers, between_groups: the tests of the weights.
-        alpha: the level for verdicts.
+        measures: of each trial.
+        profiles: each observer's (rows) mean distance from the others in each measure (columns).
+        groups: their means. Their corrected tests are in `verdicts`.
+        verdicts: the tests that the findings rest on.
+        replication: the paper's MANOVA.
         training_images, test_images: how many of each have saccades.
         notices: what the report must say of the layers.
         skipped: each analysis that there is too little data for, with what it needs.
     """
 
     dataset: Dataset
+    settings: Settings
     scores: pd.DataFrame
     nss: pd.DataFrame
+    mean_nss: pd.DataFrame
+    features: Features
     weights: pd.DataFrame
-    personal_against: dict[str, TestResult]
-    between_observers: WeightTests
-    between_groups: WeightTests
-    alpha: float
+    measures: Measures
+    profiles: pd.DataFrame
+    groups: GroupDifferences
+    verdicts: Verdicts
+    replication: Replication
     training_images: int
     test_images: int
     notices: list[str]
@@ -69,17 +82,20 @@ class Analysis:
 
     def test_table(self) -> pd.DataFrame:
         """The content of `tests.csv`."""
-        families = (self.personal_against, self.between_observers.by_kind, self.between_groups.by_kind)
-        return tabulate(test for tests in families for test in tests.values())
+        return self.verdicts.table(self.replication.manovas, self.settings.alpha)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The study's files, by name."""
-        return {
+        tables = {
             "scores": self.scores[self.scores.model.isin(MAIN_MODELS)],
             "tests": self.test_table(),
             "weights": self.weights,
             "face_scores": self.scores[self.scores.model.isin(FACE_CONDITIONS)],
+            "profiles": self.profiles.reset_index(),
         }
+        if len(self.groups.means):
+            tables["groups"] = self.groups.means
+        return tables
 
 
 def _weight_table(dataset: Dataset, fits: RingFits) -> pd.DataFrame:
@@ -96,12 +112,13 @@ def _weight_table(dataset: Dataset, fits: RingFits) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_WEIGHT_COLUMNS)
 
 
-def _compare_models(nss: pd.DataFrame) -> dict[str, TestResult]:
+def _compare_models(dataset: Dataset, scores: pd.DataFrame) -> dict[str, TestResult]:
+    scored = set(scores.model)
     tests = {}
     for model, family, alternative in _COMPARISONS:
-        if model in nss:
-            tests[model] = wilcoxon(nss.personal, nss[model], alternative, family=family, metric="nss")
-    return holm(tests)
+        if model in scored:
+            tests[model] = compare_models(dataset, scores, "personal", model, alternative, family)
+    return tests
 
 
 def _skipped_models(dataset: Dataset, fits: RingFits, nss: pd.DataFrame) -> list[str]:
@@ -117,9 +134,9 @@ def _skipped_models(dataset: Dataset, fits: RingFits, nss: pd.DataFrame) -> list
     unscored = [ids[observer] for observer in observers if ids[observer] not in nss.index]
     if unscored:
         skipped.append(f"A score needs a saccade on a test image, which these lack: {', '.join(unscored)}.")
-    if "generic" not in nss or len(nss) < 3:
+    if "generic" not in nss or len(nss) < 2:
         skipped.append(
-            "Testing personal against generic models needs three observers with saccades on training and test images."
+            "Testing personal against generic models needs two observers with saccades on training and test images."
         )
     if not fits.observers_with("no_face_images"):
         skipped.append("The three face conditions need the face feature, and images both with and without faces.")
@@ -130,19 +147,25 @@ def analyse(dataset: Dataset, split: SaccadeSplit, fits: RingFits, settings: Set
     """Score the models on the test saccades, and test how observers and groups differ."""
     scores = score_models(dataset, split.test, fits)
     nss = means_by(scores, "observer", "nss")
-    between_observers = compare_observers(dataset, fits, settings)
-    between_groups = compare_groups(dataset, fits, settings.seed)
+    measures = measure_trials(dataset, features_at_landings(fits), settings.seed)
+    observers = compare_observers(dataset, measures, settings.seed)
+    groups = compare_groups(dataset, measures)
+    replication = replicate_manova(dataset, fits, settings)
     return Analysis(
         dataset=dataset,
+        settings=settings,
         scores=scores,
         nss=nss,
+        mean_nss=mean_scores(dataset, scores),
+        features=fits.features,
         weights=_weight_table(dataset, fits),
-        personal_against=_compare_models(nss),
-        between_observers=between_observers,
-        between_groups=between_groups,
-        alpha=settings.alpha,
+        measures=measures,
+        profiles=observers.profiles,
+        groups=groups,
+        verdicts=Verdicts.correcting(_compare_models(dataset, scores), observers.tests, groups.tests),
+        replication=replication,
         training_images=split.training.image.nunique(),
         test_images=split.test.image.nunique(),
         notices=fits.notices,
-        skipped=[*_skipped_models(dataset, fits, nss), *between_observers.skipped, *between_groups.skipped],
+        skipped=[*observers.skipped, *groups.skipped, *_skipped_models(dataset, fits, nss), *replication.skipped],
     )

@@ -10,6 +10,7 @@ from saliency_torch.report import svg
 from saliency_torch.report.heatmaps import ColourScale, heatmap
 from saliency_torch.report.page import Figure
 from saliency_torch.report.pictures import PALETTE
+from saliency_torch.report.references import authors
 
 _POOLED_TITLES = {"pooled": "Divided into rings", "pooled_undivided": "Undivided"}
 _CONDITION_TITLES = {
@@ -17,6 +18,8 @@ _CONDITION_TITLES = {
     "no_face": "2: no face feature",
     "no_face_images": "3: nor face images",
 }
+
+_PAPER = authors("ye2013")
 
 _COLOUR_QUANTILE = 0.995
 """The colours of observers' weights end here, so that a few extreme ones do not leave the rest pale."""
@@ -56,7 +59,7 @@ def weight_figures(weights: pd.DataFrame) -> list[Figure]:
     """The paper's Figs. 4, 6 and 7, from `weights.csv`, as far as their models were fitted."""
     signed = weights.weight.min() < 0
     edges = ", ".join(f"{radius:.0f}" for radius in weights.from_px.unique()[1:])
-    caption = "Fitted to all observers (the paper's Fig. 4). "
+    caption = f"Fitted to all observers, as in Fig. 4 of {_PAPER}. "
     if edges:
         caption += f"Ring 1 is innermost, and the edges are at {edges} pixels. "
     caption += "C is colour, I intensity, O orientation and F faces; 1 is the finest scale."
@@ -65,10 +68,13 @@ def weight_figures(weights: pd.DataFrame) -> list[Figure]:
 
     conditions = _rows_by_title(weights, _CONDITION_TITLES)
     if conditions:
-        caption = "The personal models (Fig. 6), and the same without faces (Fig. 7). weights.csv has the numbers."
+        caption = (
+            f"The personal models, with and without faces, as in Figs. 6 and 7 of {_PAPER}. Weights also vary with "
+            "the amount of an observer's data. weights.csv has the numbers."
+        )
         figures.append(svg.figure("Each observer's weights", caption, _observer_panels(conditions, signed), columns=1))
     if len(conditions) > 1:
-        caption = "The mean of the observers' weights in each condition (Fig. 7)."
+        caption = f"The mean of the observers' weights in each condition, as in Fig. 7 of {_PAPER}."
         figures.append(svg.figure("The face feature", caption, _mean_panels(conditions, signed), columns=3))
     return figures
 

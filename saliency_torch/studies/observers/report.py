@@ -3,126 +3,146 @@
 import pandas as pd
 
 from saliency_torch.report import charts, svg
-from saliency_torch.report.intervals import interval_chart
-from saliency_torch.report.page import Figure, Report, Table, say_p
-from saliency_torch.stats.paired import TestResult
+from saliency_torch.report.heatmaps import ColourScale, heatmap
+from saliency_torch.report.intervals import estimate_chart
+from saliency_torch.report.page import Figure, Report, Table
+from saliency_torch.report.references import authors
+from saliency_torch.report.tested import main_tests
+from saliency_torch.report.words import capitalised, p_digits, say_interval
 from saliency_torch.studies.observers.analysis import Analysis
 from saliency_torch.studies.observers.figures import dendrogram, weight_figures
-from saliency_torch.studies.observers.weight_tests import ALL_KINDS, WeightTests
+from saliency_torch.studies.observers.findings import wording, write_findings
+from saliency_torch.studies.observers.methods import describe_methods
+from saliency_torch.studies.observers.replication import Replication
+from saliency_torch.studies.observers.verdicts import as_table
+
+_MODEL_NAMES = {
+    "personal": "personal",
+    "generic": "generic",
+    "undivided": "no rings",
+    "rings_only": "saccade length alone",
+    "swapped": "other observers' models",
+    "no_face": "no face feature",
+    "no_face_images": "no face feature or images",
+}
+
+_PAPER = authors("ye2013")
 
 
-def _weights_finding(subject: str, tests: WeightTests, evidence: str, alpha: float) -> str:
-    if tests.by_kind[ALL_KINDS].p > alpha:
-        return f"{subject} show no reliable difference in their feature weights ({evidence})."
-
-    finding = f"{subject} differ in their feature weights ({evidence})."
-    kinds = [kind for kind, test in tests.by_kind.items() if kind != ALL_KINDS and test.p_corrected <= alpha]
-    if kinds:
-        finding += f" They differ in the weights of: {', '.join(kinds)}."
-    return finding
+def _label(measure: str, analysis: Analysis) -> str:
+    words = wording(measure, analysis)
+    return f"{capitalised(words.name)} ({words.unit})"
 
 
-def _generic_finding(nss: pd.DataFrame, test: TestResult, alpha: float) -> str:
-    mean = nss.mean()
-    verdict = "predict better than" if test.p <= alpha else "do not predict reliably better than"
-    wins = (nss.personal > nss.generic).sum()
-    finding = (
-        f"Personal models {verdict} generic ones: NSS {mean.personal:.3f} against {mean.generic:.3f}, higher for "
-        f"{wins} of {test.n} observers (one-sided Wilcoxon, {say_p(test.p)})."
+def _add_observers(report: Report, analysis: Analysis) -> None:
+    tests = analysis.verdicts.observers
+    if not tests:
+        return
+    names = {measure: wording(measure, analysis).name for measure in tests}
+    in_trial_deviations = analysis.profiles / analysis.measures.trials[list(tests)].std()
+    scale = ColourScale("SDs of trials", in_trial_deviations.abs().max(axis=None), signed=True)
+    panel = heatmap(in_trial_deviations.rename(columns=names), "", scale, y="Observer")
+    caption = (
+        "Each observer's mean, less that of all who saw the same images. Red is more: further right, further down, "
+        "longer, or a stronger preference. profiles.csv has the numbers in their own units."
     )
-    if "swapped" in nss:
-        finding += f" Other observers' personal models reach {mean.swapped:.3f}."
-    return finding
+    report.figures.append(svg.figure("How each observer looks", caption, [panel], columns=1))
 
-
-def _controls_finding(nss: pd.DataFrame) -> str:
-    mean = nss.mean()
-    finding = f"Saccade length alone, with no image features, gives NSS {mean.rings_only:.3f}"
-    if mean.personal > 0:
-        finding += f", which is {mean.rings_only / mean.personal:.0%} of the personal models' score"
-    return f"{finding}. The features alone, with no rings, give {mean.undivided:.3f}."
-
-
-def _face_finding(nss: pd.DataFrame, test: TestResult, alpha: float) -> str:
-    mean = nss.mean()
-    verdict = "makes no reliable difference"
-    if test.p <= alpha:
-        verdict = "helps" if test.difference > 0 else "hurts"
-    return (
-        f"The face feature {verdict}: NSS {mean.personal:.3f} with it and {mean.no_face:.3f} without "
-        f"(two-sided Wilcoxon, {say_p(test.p)})."
+    rows = {
+        "Measure": list(names.values()),
+        "Corrected p": [p_digits(test.p_corrected) for test in tests.values()],
+        "Uncorrected p": [p_digits(test.p) for test in tests.values()],
+        "Observers' share of the variance": [f"{max(test.effect_size, 0):.1%}" for test in tests.values()],
+    }
+    caption = (
+        "Whether the same observers are high or low from image to image. The share is of the variance between trials "
+        "on one image. A preference is relative to the other features, with place and saccade length allowed for."
     )
+    report.tables.append(Table("Differences between observers", caption, pd.DataFrame(rows), latex="observers"))
 
 
-def _findings(analysis: Analysis) -> list[str]:
-    alpha = analysis.alpha
-    findings = []
+def _add_groups(report: Report, analysis: Analysis) -> None:
+    if not analysis.verdicts.groups:
+        return
+    estimates = {}
+    dots = {}
+    cells = {}
+    for measure, means in analysis.groups.means.groupby("measure", sort=False):
+        label = _label(measure, analysis)
+        estimates[label] = means.set_index("group")[["mean", "ci_low", "ci_high"]]
+        dots[label] = analysis.groups.observer_means[measure].unstack("group")
+        cells[label] = {group: say_interval(*row) for group, row in estimates[label].iterrows()}
 
-    observers = analysis.between_observers
-    if ALL_KINDS in observers.manovas:
-        manova = observers.manovas[ALL_KINDS]
-        evidence = f"MANOVA with permutation {say_p(manova.p_permutation)}; d = {manova.dimension}"
-        findings.append(_weights_finding("The observers", observers, evidence, alpha))
+    meaning = (
+        "Positions are from the centre, rightwards and downwards. Salience and preferences are relative to all "
+        "observers, in standard deviations of the feature."
+    )
+    caption = f"Dots are observers. Means have 95% intervals over observers and images. {meaning}"
+    report.figures.append(estimate_chart("The groups", caption, estimates, dots))
+    by_measure = pd.DataFrame(cells).T.reset_index(names="Measure")
+    report.tables.append(Table("The groups' means", meaning, by_measure, latex="groups"))
 
-    groups = analysis.between_groups
-    if ALL_KINDS in groups.by_kind:
-        findings.append(_weights_finding("The groups", groups, say_p(groups.by_kind[ALL_KINDS].p), alpha))
-
-    tests = analysis.personal_against
-    if "generic" in tests:
-        findings.append(_generic_finding(analysis.nss, tests["generic"], alpha))
-    if "personal" in analysis.nss:
-        findings.append(_controls_finding(analysis.nss))
-    if "no_face" in tests:
-        findings.append(_face_finding(analysis.nss, tests["no_face"], alpha))
-    return findings + [f"Skipped: {reason}" for reason in analysis.skipped]
-
-
-def _dendrograms(tests: WeightTests) -> Figure:
-    trees = [dendrogram(manova.linkage(), tests.observers, kind) for kind, manova in tests.manovas.items()]
-    return svg.figure("Which observers are alike", "UPGMA of their weights (Fig. 9).", trees, columns=3)
+    names = {measure: _label(measure, analysis) for measure in analysis.measures.names}
+    tests = main_tests(as_table(analysis.verdicts.groups.values()), names)
+    caption = "The first group less the second, tested over observers and images. The effect size is in SDs of trials."
+    report.tables.append(Table("The groups' tests", caption, tests, latex="group_tests"))
 
 
-def _manova_table(tests: WeightTests) -> Table:
+def _add_models(report: Report, analysis: Analysis) -> None:
+    if analysis.nss.empty:
+        return
+    label = charts.METRIC_LABELS["nss"]
+    by_observer = analysis.nss.rename(columns=_MODEL_NAMES)
+    means = analysis.mean_nss.rename(_MODEL_NAMES)
+    caption = "On the test images. Dots are observers. Means have 95% intervals over observers and images."
+    report.figures.append(estimate_chart("Models and controls", caption, {label: means}, {label: by_observer}))
+
+    caption = "NSS on the test images, tested over observers and images."
+    report.add_tests(as_table(analysis.verdicts.models.values()), caption, _MODEL_NAMES, "ye2013", "The models' tests")
+    rows = by_observer.rename(columns=capitalised).reset_index(names="Observer")
+    report.tables.append(Table("NSS of each observer", "On the test images.", rows))
+
+
+def _dendrograms(replication: Replication) -> Figure:
+    trees = [dendrogram(manova.linkage(), replication.observers, kind) for kind, manova in replication.manovas.items()]
+    caption = (
+        f"Average-linkage trees of the observers' weights, replicating Fig. 9 of {_PAPER}. "
+        "Observers with less data than the others may stand apart for that reason alone."
+    )
+    return svg.figure("Which observers are alike", caption, trees, columns=3)
+
+
+def _manova_table(replication: Replication) -> Table:
     rows = [
         {
-            "features": kind,
-            "observers": len(tests.observers),
-            "weights used": manova.variables,
-            "d": manova.dimension,
-            "p (permutation)": manova.p_permutation,
+            "Features": kind,
+            "Dimensions": manova.dimension,
+            "Uncorrected p": p_digits(manova.p[0]),
             "Wilks' Λ": manova.lambdas[0],
-            "d (χ²)": manova.dimension_chi2,
-            "p (χ²)": manova.p[0],
+            "Weights used": manova.variables,
         }
-        for kind, manova in tests.manovas.items()
+        for kind, manova in replication.manovas.items()
     ]
     caption = (
-        "The paper's Table 1. d is the dimension that the observers' means span. The paper's χ² test alone finds "
-        "too many differences in weights that pile up at zero, so d is 0 unless the permutation test agrees. "
+        f"Table 1 of {_PAPER}, on {len(replication.observers)} observers: how many dimensions their mean weights span, "
+        "by χ² tests. No finding rests on it, since it often finds differences between identical observers. "
         "Weights that are always zero are dropped."
     )
-    return Table("MANOVA", caption, pd.DataFrame(rows))
+    return Table("Replication of the MANOVA", caption, pd.DataFrame(rows))
 
 
 def write_report(analysis: Analysis) -> Report:
-    """The findings in words, and the paper's figures and tables."""
+    """The findings in words, their figures and tables, and the paper's."""
     report = Report.about("How observers differ", analysis.dataset)
     report.notices += analysis.notices
-    report.findings = _findings(analysis)
-    report.notes.append(
-        f"{analysis.training_images} images trained the models, and {analysis.test_images} others tested them."
-    )
+    report.findings = write_findings(analysis)
+    report.methods += describe_methods(analysis)
 
-    if not analysis.nss.empty:
-        caption = "On the test images. Dots are observers, with their mean and its 95% interval."
-        by_axis_label = {charts.METRIC_LABELS["nss"]: analysis.nss}
-        report.figures.append(interval_chart("Models and controls", caption, by_axis_label, dots=True))
-        by_observer = analysis.nss.reset_index(names="observer")
-        report.tables.append(Table("NSS of each observer", "On the test images.", by_observer))
+    _add_groups(report, analysis)
+    _add_observers(report, analysis)
+    _add_models(report, analysis)
     report.figures += weight_figures(analysis.weights)
-    if analysis.between_observers.manovas:
-        report.figures.append(_dendrograms(analysis.between_observers))
-        report.tables.append(_manova_table(analysis.between_observers))
-    report.add_tests(analysis.test_table(), "Paired over observers.")
+    if analysis.replication.manovas:
+        report.figures.append(_dendrograms(analysis.replication))
+        report.tables.append(_manova_table(analysis.replication))
     return report

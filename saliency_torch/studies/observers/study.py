@@ -46,12 +46,13 @@ def study_observers(
         rings: around the current fixation, each with equally many training saccades.
         subsets: of the images, for the MANOVA.
         generic_share: of the other observers' trials that train a generic model.
-        alpha: the level for d and for the report's verdicts.
+        alpha: the level for the report's findings, and for the MANOVA's dimensions.
         cells: of the grid, along the longer side.
 
     Returns:
-        The tables `scores`, `tests`, `weights` and `face_scores`, and as `RingModel`s the models `pooled` and
-        `personal_ID` for each observer. The headline is the personal models' NSS.
+        The tables `scores`, `tests`, `weights`, `face_scores`, `profiles` and, if groups were compared, `groups`.
+        As `RingModel`s, the models `pooled` and `personal_ID` for each observer.
+        The headline is the personal models' NSS.
 
     Example:
         >>> from saliency_torch.data import simulate

@@ -7,12 +7,13 @@ import pandas as pd
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.stats.paired import TestResult, holm, tabulate, wilcoxon
+from saliency_torch.stats.paired import TestResult, holm, tabulate
 from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES
 from saliency_torch.studies.personalize.fit import GazeFits
 from saliency_torch.studies.personalize.recognition import Recognition, recognise
 from saliency_torch.studies.personalize.scores import METRICS, score_models
 from saliency_torch.studies.results import means_by
+from saliency_torch.studies.scoring.saccade_comparisons import compare_models, mean_scores, with_paper_correction
 from saliency_torch.studies.scoring.saccade_split import SaccadeSplit
 
 PERSONAL_MODELS = (*CALIBRATION_IMAGES, "personal_all")
@@ -40,8 +41,12 @@ class Analysis:
     Attributes:
         scores, profiles, reliability: the content of the files of those names.
         means: for each metric, the mean score of each observer (rows) and model (columns).
+        mean_gains: each model's mean information gain over observers, with its interval.
+        gains_over_generic: the same, less the generic model's.
         tests: corrected within each metric.
         training_images: how many each observer in the study has saccades on.
+        test_images: how many have saccades.
+        repeats: the draws of each calibration.
         left_out: the ids of the observers who have too few training saccades.
         unscored: the ids of those who have models, but no test saccade.
         notices: what the report must say of the layers.
@@ -50,20 +55,28 @@ class Analysis:
     dataset: Dataset
     scores: pd.DataFrame
     means: dict[str, pd.DataFrame]
+    mean_gains: pd.DataFrame
+    gains_over_generic: pd.DataFrame
     tests: dict[Comparison, TestResult]
     profiles: pd.DataFrame
     reliability: pd.DataFrame
     recognition: Recognition
     training_images: pd.Series
+    test_images: int
+    repeats: int
     left_out: list[str]
     unscored: list[str]
     notices: list[str]
+
+    def test_table(self) -> pd.DataFrame:
+        """The content of `tests.csv`."""
+        return with_paper_correction(tabulate(self.tests.values()))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The study's files, by name."""
         return {
             "scores": self.scores,
-            "tests": tabulate(self.tests.values()),
+            "tests": self.test_table(),
             "profiles": self.profiles,
             "reliability": self.reliability,
         }
@@ -85,11 +98,12 @@ def _profiles(dataset: Dataset, fits: GazeFits) -> pd.DataFrame:
     return pd.concat(profiles)
 
 
-def _compare_models(means: dict[str, pd.DataFrame]) -> dict[Comparison, TestResult]:
+def _compare_models(dataset: Dataset, scores: pd.DataFrame) -> dict[Comparison, TestResult]:
     tests = {}
-    for metric, by_observer in means.items():
+    for metric in METRICS:
+        of_metric = scores[scores.metric == metric]
         for model, control in _PAIRS:
-            test = wilcoxon(by_observer[model], by_observer[control], "greater", family=metric, metric=metric)
+            test = compare_models(dataset, of_metric, model, control, "greater", family=metric)
             tests[Comparison(metric, model, control)] = test
     return holm(tests)
 
@@ -101,17 +115,22 @@ def analyse(dataset: Dataset, split: SaccadeSplit, fits: GazeFits, workspace: Wo
     means = {metric: means_by(scores, "observer", metric) for metric in METRICS}
     recognition = recognise(line_up_gains, test.observer_index.to_numpy(), dataset.pictures[test.image], seed)
 
+    gains = scores[scores.metric == "ig"]
     ids = dataset.observers
     training_pictures = pd.Series(dataset.pictures[training.image], training.observer_index)
     return Analysis(
         dataset=dataset,
         scores=scores,
         means=means,
-        tests=_compare_models(means),
+        mean_gains=mean_scores(dataset, gains),
+        gains_over_generic=mean_scores(dataset, gains, less="generic"),
+        tests=_compare_models(dataset, scores),
         profiles=_profiles(dataset, fits),
         reliability=pd.DataFrame({"term": fits.predictors.names, "reliability": fits.reliability}),
         recognition=recognition,
         training_images=training_pictures.groupby(level=0).nunique(),
+        test_images=len(set(dataset.pictures[test.image])),
+        repeats=max(len(fit.weights["personal_1"]) for fit in fits.by_observer.values()),
         left_out=[name for observer, name in enumerate(ids) if observer not in fits.by_observer],
         unscored=[ids[observer] for observer in fits.by_observer if ids[observer] not in means["ig"].index],
         notices=fits.notices,

@@ -11,7 +11,7 @@ from saliency_torch.data.dataset import Dataset
 CALIBRATION_IMAGES = {"personal_1": 1, "personal_5": 5, "personal_10": 10, "personal_50": 50}
 """The models that are adapted on a random draw of the observer's images, with how many they get."""
 
-_SWAPPED_IMAGES = 10
+SWAPPED_IMAGES = 10
 """The control `swapped_10` is adapted on this many of another observer's images."""
 
 Calibrations = dict[str, list[np.ndarray]]
@@ -55,5 +55,5 @@ def draw_calibrations(
     others = [other for other in saccades if other != observer]
     calibrations["swapped_10"] = []
     for other in rng.permutation(others)[:repeats]:
-        calibrations["swapped_10"] += saccades[other].draw(_SWAPPED_IMAGES, 1, rng)
+        calibrations["swapped_10"] += saccades[other].draw(SWAPPED_IMAGES, 1, rng)
     return calibrations

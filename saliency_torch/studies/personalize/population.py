@@ -1,6 +1,6 @@
 """Fitting the gaze model's weights to a population, and to each of its observers as if they were new."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -115,17 +115,19 @@ class Population:
     def reliability(self, rng: np.random.Generator) -> np.ndarray:
         """For each weight, the Spearman–Brown correlation over observers between fits to two halves of the pictures.
 
-        It is NaN with fewer than three observers or two pictures.
+        Only observers with saccades in both halves count. It is NaN with fewer than three of them.
         """
-        observers = self._saccades.values()
-        pictures = rng.permutation(np.unique(np.concatenate([own.pictures for own in observers])))
-        if len(observers) < 3 or len(pictures) < 2:
+        pictures = rng.permutation(np.unique(np.concatenate([own.pictures for own in self._saccades.values()])))
+        halves = [(own.on(pictures[::2]), own.on(pictures[1::2])) for own in self._saccades.values()]
+        halves = [(first, second) for first, second in halves if len(first) and len(second)]
+        if len(halves) < 3:
             return np.full(len(self.prior.mean), np.nan)
 
-        def z_scores(half: np.ndarray) -> Tensor:
-            fits = Gaussian.vague(self.prior.mean).update_each(self._choices, [own.on(half) for own in observers])
+        def z_scores(subsets: Sequence[np.ndarray]) -> Tensor:
+            fits = Gaussian.vague(self.prior.mean).update_each(self._choices, subsets)
             centred, scale = standardise(torch.stack([fit.mean for fit in fits], 1))
             return centred * scale
 
-        correlation = (z_scores(pictures[::2]) * z_scores(pictures[1::2])).mean(1).numpy()
+        first_halves, second_halves = zip(*halves, strict=True)
+        correlation = (z_scores(first_halves) * z_scores(second_halves)).mean(1).numpy()
         return 2 * correlation / (1 + np.abs(correlation))

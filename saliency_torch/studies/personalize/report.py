@@ -3,21 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from saliency_torch.report import charts, svg
-from saliency_torch.report.intervals import interval_chart
-from saliency_torch.report.page import Figure, Report, Table, say_p
+from saliency_torch.report import charts, methods, svg
+from saliency_torch.report.intervals import estimate_chart
+from saliency_torch.report.page import Figure, Report, Table
 from saliency_torch.report.pictures import PALETTE
-from saliency_torch.stats.paired import tabulate
-from saliency_torch.studies.personalize.analysis import PERSONAL_MODELS, Analysis, Comparison
+from saliency_torch.report.tested import main_tests, replications
+from saliency_torch.report.words import capitalised, counted, metric_label
+from saliency_torch.studies.personalize.analysis import PERSONAL_MODELS, Analysis
 from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES
+from saliency_torch.studies.personalize.findings import model_names, write_findings
 from saliency_torch.studies.personalize.fit import MIN_SACCADES
 from saliency_torch.studies.personalize.population import FOLDS
 from saliency_torch.studies.personalize.recognition import Recognition
-
-_CALIBRATIONS_IN_WORDS = {"personal_10": "10 images", "personal_50": "50 images", "personal_all": "all training images"}
-
-_RECOGNITION_IMAGES = 10
-"""The findings give the rate for this many new images, or for as many as there are."""
 
 _TERMS_SHOWN = 6
 _PROFILE_WIDTH = 220
@@ -39,41 +36,7 @@ def _notices(analysis: Analysis) -> list[str]:
     return notices
 
 
-def _gain_findings(analysis: Analysis) -> list[str]:
-    gain = analysis.means["ig"]
-    mean = gain.mean()
-    findings = [
-        f"Knowing the current fixation, a generic model gains {mean.generic:.2f} bits a fixation over the centre bias. "
-        f"Saccade geometry alone, without the image, gains {mean.geometry_only:.2f}."
-    ]
-    for model, words in _CALIBRATIONS_IN_WORDS.items():
-        test = analysis.tests[Comparison("ig", model, "generic")]
-        helped = (gain[model] > gain.generic).sum()
-        findings.append(
-            f"Calibrating on {words} changes that by {test.difference:+.3f} bits, and helps {helped} of "
-            f"{test.n} observers ({say_p(test.p_corrected)})."
-        )
-    findings.append(f"Another observer's 10 images change it by {mean.swapped_10 - mean.generic:+.3f} bits.")
-    return findings
-
-
-def _recognition_finding(recognition: Recognition) -> str:
-    rates, line_up = recognition
-    count = max(images for images in rates.index if images <= _RECOGNITION_IMAGES)
-    images = "1 new image" if count == 1 else f"{count} new images"
-    return (
-        f"From their gaze on {images}, an observer is picked out of {line_up} in "
-        f"{rates[count]:.0%} of cases; chance is {1 / line_up:.0%}."
-    )
-
-
-def _reliability_finding(ranked: pd.DataFrame) -> str:
-    best = ", ".join(f"{row.term} ({row.reliability:.2f})" for row in ranked.head(3).itertuples())
-    median = ranked.reliability.median()
-    return f"The weights' median split-half reliability is {median:.2f}. The most reliable: {best}."
-
-
-def _gain_figures(analysis: Analysis) -> list[Figure]:
+def _gain_figures(analysis: Analysis, names: dict[str, str]) -> list[Figure]:
     gain = analysis.means["ig"]
     over_generic = gain[[*PERSONAL_MODELS, "swapped_10"]].sub(gain.generic, axis=0)
 
@@ -86,10 +49,12 @@ def _gain_figures(analysis: Analysis) -> list[Figure]:
     panel = charts.curves(
         {"mean": curve}, "Calibration images", _GAIN_LABEL, xscale="log", xticks=curve.index, xticklabels=curve.index
     )
-    caption = "On test images. Dots are observers, with their mean and its 95% interval."
+    means = analysis.gains_over_generic.loc[over_generic.columns].rename(names)
+    dots = over_generic.rename(columns=names)
+    caption = "On test images. Dots are observers. Means have 95% intervals over observers and images."
     return [
         charts.chart("What calibration gains", "The mean on test images.", [panel], (4.4, 3)),
-        interval_chart("Each observer's gain", caption, {_GAIN_LABEL: over_generic}, dots=True),
+        estimate_chart("Each observer's gain", caption, {_GAIN_LABEL: means}, {_GAIN_LABEL: dots}),
     ]
 
 
@@ -123,32 +88,59 @@ def _recognition_figure(recognition: Recognition) -> Figure:
     rates, line_up = recognition
     lines = {"recognised": 100 * rates, "chance": pd.Series(100 / line_up, rates.index)}
     panel = charts.curves(lines, "New images", "Observers recognised (%)", ylim=(0, 102))
-    caption = "By whose personal model makes the gaze likeliest."
+    caption = "By whose personal model makes the gaze likeliest. It describes these observers and images."
     return charts.chart("Recognising an observer", caption, [panel], (4.6, 2.8))
+
+
+def _describe_methods(analysis: Analysis) -> list[str]:
+    observers = len(analysis.training_images)
+    others = "the other observers" if observers <= FOLDS else f"the observers in the other {FOLDS - 1} of {FOLDS} folds"
+    return [
+        f"The next fixation was modelled as a softmax over places, with {len(analysis.reliability)} weights on the "
+        "place, the saccade's length and direction, and features of the image.",
+        f"Each of {observers} observers was treated as new: generic weights, and a Gaussian prior around them, were "
+        f"fitted to {others}, and a personal model was the posterior's mode after some of the observer's own images.",
+        f"Scores are the mean over {counted(analysis.repeats, 'random draw')} of those images.",
+        f"Models were fitted on at most {counted(analysis.training_images.max(), 'image')} an observer, and scored on "
+        f"{analysis.test_images} others by NSS and by the information gain over the centre bias.",
+        methods.CROSSED_MEANS,
+        "The tests were one-sided, and the findings rest on those of the information gain.",
+        methods.HOLM,
+        "Recognition rates and split-half reliabilities describe this sample, and were not tested.",
+    ]
+
+
+def _tables(analysis: Analysis, names: dict[str, str], ranked: pd.DataFrame) -> list[Table]:
+    means = {capitalised(metric_label(metric)): by_observer.mean() for metric, by_observer in analysis.means.items()}
+    scores = pd.DataFrame(means).rename(names).reset_index(names="Model")
+    scores_caption = "The mean over observers, for the next fixation given the current one. The gain is in bits."
+    tests = analysis.test_table()
+    tests_caption = "One-sided, over observers and images, and corrected within each measure."
+    wilcoxon_caption = "Over observers alone, so they hold for these images only. No finding rests on them."
+    reliability_caption = (
+        "Each weight's agreement over these observers between two halves of the training images (Spearman–Brown). "
+        "Those without saccades in both halves are left out."
+    )
+    tables = [
+        Table("Scores", scores_caption, scores, latex="scores"),
+        Table("Tests", tests_caption, main_tests(tests, names), latex="tests"),
+        Table("Wilcoxon's tests", wilcoxon_caption, replications(tests, names)),
+        Table("Split-half reliability", reliability_caption, ranked.dropna().rename(columns=capitalised)),
+    ]
+    return [table for table in tables if len(table.rows)]
 
 
 def write_report(analysis: Analysis) -> Report:
     """The findings in words, with their figures and tables."""
     report = Report.about("Personal models from a few images", analysis.dataset)
     report.notices += _notices(analysis)
-    if len(analysis.training_images) > FOLDS:
-        report.notes.append(
-            f"The observers were dealt into {FOLDS} folds. A fold's generic model and prior come from the rest."
-        )
+    report.methods += _describe_methods(analysis)
 
+    names = model_names(analysis)
     ranked = analysis.reliability.sort_values("reliability", ascending=False)
-    report.findings = [*_gain_findings(analysis), _recognition_finding(analysis.recognition)]
-    if ranked.reliability.notna().any():
-        report.findings.append(_reliability_finding(ranked))
-
-    report.figures += _gain_figures(analysis)
+    report.findings = write_findings(analysis, ranked)
+    report.figures += _gain_figures(analysis, names)
     report.figures.append(_profile_figure(analysis.profiles, ranked))
     report.figures.append(_recognition_figure(analysis.recognition))
-
-    means = pd.DataFrame({metric: by_observer.mean() for metric, by_observer in analysis.means.items()})
-    caption = "The mean over observers, for the next fixation given the current one."
-    report.tables.append(Table("Scores", caption, means.reset_index(names="model")))
-    caption = "Each weight's agreement over observers between two halves of the training images (Spearman–Brown)."
-    report.tables.append(Table("Split-half reliability", caption, ranked))
-    report.add_tests(tabulate(analysis.tests.values()), "Paired over observers.")
+    report.tables += _tables(analysis, names, ranked)
     return report
