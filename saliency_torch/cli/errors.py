@@ -39,6 +39,8 @@ def _describe(annotation: typing.Any) -> str:
 
 def _wrong_type(override: str, arguments: list[str]) -> str:
     """What to say of an override that Hydra could not merge into its structured config."""
+    if override.startswith("~"):
+        return f"{override[1:]} cannot be removed. Left out, it has its default."
     key, _, value = override.lstrip("+").partition("=")
     for setting in settings_of(choices_in(arguments)):  # A group's default choice is its first.
         if setting.key == key:

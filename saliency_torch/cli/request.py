@@ -15,7 +15,7 @@ from saliency_torch.cli.schemas import GROUPS, settings_of
 def _flatten(node: Any, key: str) -> dict[str, Any]:
     if not isinstance(node, dict):
         return {key: node}
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, item in node.items():
         settings |= _flatten(item, f"{key}.{name}")
     return settings

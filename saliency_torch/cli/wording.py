@@ -14,7 +14,7 @@ from saliency_torch.cli.schemas import GROUP_OF_ARGUMENT, GROUPS, settings_of
 _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")(?!\w)"""
 """Messages put the user's names and conditions in quotes. An apostrophe in a word is not one."""
 
-_LITERALS = {None: "null", True: "true", False: "false", Ellipsis: "..."}
+_LITERALS: dict[object, str] = {None: "null", True: "true", False: "false", Ellipsis: "..."}
 
 
 class _NoSetting(Exception):

@@ -48,6 +48,10 @@ def _without_results(files: list[Path], root: Path) -> list[Path]:
         own = OutputFolder(folder)
         return [*above, own] if own.has_results else above
 
+    folders = set(map(os.path.dirname, files))  # As text, since a folder may hold a hundred thousand images.
+    if not any(output_folders(Path(folder)) for folder in folders):
+        return files
+
     def is_result(file: Path) -> bool:
         return any(out.is_result(file.relative_to(out.root).as_posix()) for out in output_folders(file.parent))
 

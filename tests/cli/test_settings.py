@@ -57,6 +57,7 @@ def test_each_experiment_is_listed_with_the_groups_that_its_function_takes(name)
         ("experiment.folds=null", "expected experiment.folds to be a whole number, got null"),
         ("-m experiment.folds=3,many", "expected experiment.folds to be a whole number, got many"),
         ("experiment=observers experiment.features=gbvs", "expected experiment.features to be a list in brackets"),
+        ("~model.channels", "model.channels cannot be removed"),
         ("modle=gbvs", "'modle' is not a setting here"),
         ("model.blur=1", "'model.blur' is not a setting here"),
         ("model=gvbs", "itti_koch"),

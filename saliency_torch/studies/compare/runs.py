@@ -69,7 +69,7 @@ def _as_text(value: Any) -> str:
 
 def _find_records(runs: PathLike | Sequence[PathLike]) -> list[Path]:
     places = runs if isinstance(runs, list | tuple) else [runs]
-    records = {}
+    records: dict[Path, Path] = {}
     for place in places:
         path = Path(str(place)).expanduser()
         folders = [path] if path.exists() else glob.glob(str(path))  # noqa: PTH207
@@ -102,7 +102,7 @@ def _with_newer_settings(run: Run, defaults_by_choice: dict[tuple[str, str], dic
     """Give an earlier run the settings that later runs of its choices have, at their defaults."""
     if run.record is None:
         return run
-    defaults = {}
+    defaults: dict[str, Any] = {}
     for (group, choice), own in defaults_by_choice.items():
         if run.settings.get(group) == choice:
             defaults |= own

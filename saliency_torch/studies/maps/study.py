@@ -1,5 +1,6 @@
 """Writing each image's map."""
 
+import os
 from pathlib import Path
 
 from saliency_torch.checks import require, require_count
@@ -36,7 +37,8 @@ def _fill_cache(stimuli: list[Stimulus], model: Model, workspace: Workspace, unr
 
 
 def _input_folders(stimuli: list[Stimulus], model: Model) -> set[Path]:
-    folders = {stimulus.source.parent for stimulus in stimuli if isinstance(stimulus.source, Path)}
+    files = [stimulus.source for stimulus in stimuli if isinstance(stimulus.source, Path)]
+    folders = set(map(Path, set(map(os.path.dirname, files))))
     if isinstance(model, MapFolder):
         folders.add(search_root(model.path))
     return folders
