@@ -3,15 +3,15 @@
 import contextlib
 import io
 import itertools
-import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from saliency_torch.report.page import Figure, data_uri
+from saliency_torch.report.page import Figure
 from saliency_torch.report.pictures import PALETTE
+from saliency_torch.report.sheets import CSS_DPI, Drawing, printable
 
 METRIC_LABELS = {
     "nss": "NSS (standard deviations)",
@@ -35,7 +35,6 @@ _STYLE: Any = {
 }
 
 _LONGEST_LABEL = 44
-_POINTS_AN_INCH = 72
 _DASHES = ("-", "--", ":")
 
 _MOST_MARKERS = 19
@@ -50,7 +49,7 @@ Draw = Callable[[Any], object]
 
 def short(label: object) -> str:
     """A name as a label of printable characters and bounded length."""
-    text = "".join(character if character.isprintable() else " " for character in str(label))
+    text = printable(label)
     if len(text) <= _LONGEST_LABEL:
         return text
     half = _LONGEST_LABEL // 2
@@ -67,20 +66,23 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, float], columns: int = 1) -> Figure:
-    """A grid of panels, each drawn by a function of its axes and `size` inches wide and high."""
+def _drawn(draw: Draw, size: tuple[float, float]) -> Drawing:
     import matplotlib.figure
 
-    columns = min(columns, len(panels))
-    rows = math.ceil(len(panels) / columns)
-    width, height = size
-    svg = io.BytesIO()
+    file = io.BytesIO()
     with _styled():
-        figure = matplotlib.figure.Figure((width * columns, height * rows), layout="constrained")
-        for position, draw in enumerate(panels):
-            draw(figure.add_subplot(rows, columns, position + 1))
-        figure.savefig(svg, format="svg", metadata=_NO_METADATA)
-    return Figure(title, caption, data_uri("svg+xml", svg.getvalue()), int(_POINTS_AN_INCH * width * columns))
+        figure = matplotlib.figure.Figure(size, layout="constrained")
+        draw(figure.add_subplot())
+        figure.savefig(file, format="svg", metadata=_NO_METADATA)
+    document = file.getvalue()
+    svg = document[document.index(b"<svg") :]  # Without its prologue, it can be a part of another.
+    width, height = size
+    return Drawing(svg, width * CSS_DPI, height * CSS_DPI)
+
+
+def chart(title: str, caption: str, panels: Sequence[Draw], size: tuple[float, float], columns: int = 1) -> Figure:
+    """A grid of panels, each drawn by a function of its axes and `size` inches wide and high."""
+    return Figure(title, caption, columns, [_drawn(draw, size) for draw in panels])
 
 
 def _line_format(line: pd.Series, dashes: str) -> str:

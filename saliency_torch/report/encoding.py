@@ -12,6 +12,10 @@ from saliency_torch.runtime.decoding import as_picture
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _DIFFERENCE_FROM_ABOVE = 2
 _JPEG_QUALITY = 90
+_METRES_AN_INCH = 0.0254
+
+_HEADER_END = 33
+"""A PNG starts with its signature and a header chunk, which are this many bytes."""
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:
@@ -37,6 +41,13 @@ def grey_png(levels: np.ndarray, text: Mapping[str, str]) -> bytes:
         _chunk(b"IEND", b""),
     ]
     return _PNG_SIGNATURE + b"".join(chunks)
+
+
+def with_resolution(png: bytes, dpi: int) -> bytes:
+    """A PNG that stated no resolution, stating one."""
+    pixels_a_metre = round(dpi / _METRES_AN_INCH)
+    resolution = _chunk(b"pHYs", struct.pack(">IIB", pixels_a_metre, pixels_a_metre, 1))
+    return png[:_HEADER_END] + resolution + png[_HEADER_END:]
 
 
 def write_jpeg(file: BinaryIO, pixels: np.ndarray) -> None:

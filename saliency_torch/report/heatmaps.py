@@ -7,8 +7,8 @@ import pandas as pd
 from PIL import Image
 
 from saliency_torch.report.charts import short
-from saliency_torch.report.page import data_uri
 from saliency_torch.report.pictures import encode
+from saliency_torch.report.sheets import data_uri
 from saliency_torch.report.svg import FONT_SIZE, LINE_HEIGHT, TICK, Panel, text_width
 
 _BLUES = [(8, 40, 90), (0, 114, 178), (150, 205, 235), (247, 247, 247)]

@@ -1,6 +1,5 @@
 """The report: one self-contained page."""
 
-import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,49 +11,60 @@ from PIL import Image
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.report.methods import CORE_SOFTWARE, describe_data, describe_software
 from saliency_torch.report.pictures import encode
-from saliency_torch.report.references import authors, cited_in
+from saliency_torch.report.references import cited_in
+from saliency_torch.report.sheets import Drawing, Picture, contact_sheet, in_grid, lay_out
+from saliency_torch.report.table import Table
 from saliency_torch.report.tested import main_tests, replications
 from saliency_torch.report.words import say_p as say_p
 
+_PAGE_WIDTH = 992
+"""Of the text, in CSS pixels, on a wide screen."""
+
 
 class Figure(NamedTuple):
-    """A chart, or a gallery of captioned pictures, as data URIs."""
+    """A chart of `panels`, or a gallery of `pictures`.
+
+    Attributes:
+        columns: how many stand side by side in the figure's file, and on the page where it has room.
+        least_width: of a picture on the page, in CSS pixels.
+    """
 
     title: str
     caption: str
-    chart: str = ""
+    columns: int
+    panels: Sequence[Drawing] = ()
+    pictures: Sequence[Picture] = ()
     least_width: int = 0
-    pictures: Sequence[tuple[str, str]] = ()
+
+    @property
+    def drawing(self) -> Drawing:
+        """All of the figure as one SVG document."""
+        if self.panels:
+            return in_grid(self.panels, self.columns)
+        return contact_sheet(lay_out(self.pictures, self.columns))
 
 
-class Table(NamedTuple):
-    """A captioned table. A main one has the name of its file in `tables/` as `latex`."""
+def gallery(
+    title: str,
+    caption: str,
+    pictures: Sequence[tuple[str, Image.Image]],
+    least_width: int = 224,
+    columns: int | None = None,
+) -> Figure:
+    """Pictures with their captions.
 
-    title: str
-    caption: str
-    rows: pd.DataFrame
-    latex: str = ""
-
-
-def data_uri(kind: str, content: bytes) -> str:
-    """An image that a page can hold."""
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def gallery(title: str, caption: str, pictures: Sequence[tuple[str, Image.Image]], least_width: int = 224) -> Figure:
-    """Pictures with their captions, each at least `least_width` pixels wide where the page has room."""
-    encoded = [
-        (text, data_uri("jpeg", encode(picture, "JPEG", quality=85, subsampling=0))) for text, picture in pictures
-    ]
-    return Figure(title, caption, least_width=least_width, pictures=encoded)
-
-
-def _cell(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if pd.isna(value):
-        return "–"
-    return f"{value:.0f}" if value.is_integer() else f"{value:.1e}" if abs(value) < 5e-4 else f"{value:.3f}"
+    Args:
+        least_width: each is at least this many pixels wide where the page has room.
+        columns: of a gallery whose rows mean something. By default, as many as fit.
+    """
+    encoded = []
+    for text, picture in pictures:
+        jpeg = encode(picture, "JPEG", quality=85, subsampling=0)
+        encoded.append(Picture(text, jpeg, *picture.size))
+    if columns is None:
+        columns = max(1, _PAGE_WIDTH // least_width)
+    least_width = min(least_width, _PAGE_WIDTH // columns)
+    return Figure(title, caption, columns, pictures=encoded, least_width=least_width)
 
 
 def _pairs(mapping: Mapping[str, Any], names: Sequence[str]) -> pd.DataFrame:
@@ -80,8 +90,8 @@ class Report:
         """A report that carries the data's counts."""
         report = Report(f"{title}: {dataset.name}", notes=[*dataset.log.notes, *dataset.log.unreadable])
         report.methods = describe_data(dataset)
-        report.data.append(Table("Read", "", _pairs(dataset.summary(), ("what", "count"))))
-        report.data.append(Table("Left out", "", _pairs(dataset.log.dropped or {"Nothing": 0}, ("what", "count"))))
+        report.data.append(Table("Read", "", _pairs(dataset.summary(), ("What", "Count"))))
+        report.data.append(Table("Left out", "", _pairs(dataset.log.dropped or {"Nothing": 0}, ("What", "Count"))))
         if dataset.simulated:
             report.notices.append("This data is simulated. It shows how the method works, and nothing about people.")
         if dataset.log.unreadable:
@@ -100,16 +110,15 @@ class Report:
         """Show rows of `tests.csv`.
 
         Args:
-            names: words for the ids in `comparison` and `metric`, beyond those of the models and metrics.
+            names: words for the ids in `family`, `comparison` and `metric`, beyond those of the models and metrics.
             paper: the key of the reference whose own tests are in the columns `paper_p` and so on.
         """
         if tests.empty:
             return
-        self.tables.append(Table(title, caption, main_tests(tests, names or {}), latex))
-        replicated = replications(tests, names or {})
-        if len(replicated):
-            caption = "The paper's own tests. No finding rests on them."
-            self.tables.append(Table(f"Replication of {authors(paper)}", caption, replicated))
+        self.tables.append(main_tests(title, caption, tests, names or {}, latex))
+        replicated = replications(paper, tests, names or {}, latex)
+        if replicated is not None:
+            self.tables.append(replicated)
 
     @property
     def methods_paragraph(self) -> str:
@@ -119,7 +128,8 @@ class Report:
     @property
     def references(self) -> list[str]:
         """The works that the report cites."""
-        captions = [f"{part.title} {part.caption}" for part in (*self.figures, *self.tables)]
+        captions = [f"{figure.title} {figure.caption}" for figure in self.figures]
+        captions += [" ".join([table.title, table.caption, *table.footnotes]) for table in self.tables]
         return [str(work) for work in cited_in(" ".join([*self.notices, *self.findings, *captions, *self.methods]))]
 
     def reworded(self, rewrite: Callable[[str], str]) -> "Report":
@@ -136,7 +146,5 @@ class Report:
     def html(self, settings: Mapping[str, Any]) -> str:
         """The page. All text in it is escaped."""
         environment = jinja2.Environment(loader=jinja2.PackageLoader("saliency_torch.report", "."), autoescape=True)
-        environment.filters["cell"] = _cell
-        used = [Table("As run", "", _pairs(settings, ("setting", "value")))] if settings else []
-        sections = {"Tables": self.tables, "Data": self.data, "Settings": used}
-        return environment.get_template("page.html").render(report=self, sections=sections.items())
+        used = Table("As run", "", _pairs(settings, ("Setting", "Value"))) if settings else None
+        return environment.get_template("page.html").render(report=self, settings=used)

@@ -5,15 +5,15 @@ Lengths are in CSS pixels.
 """
 
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from saliency_torch.report.charts import short
-from saliency_torch.report.page import Figure, data_uri
+from saliency_torch.report.page import Figure
+from saliency_torch.report.sheets import add, drawing, places
 
 FONT_SIZE = 12
 LINE_HEIGHT = 14
@@ -60,16 +60,7 @@ class Axis(NamedTuple):
 
 def text_width(text: str) -> float:
     """About how wide a text is drawn. East Asian characters take two places."""
-    wide = sum(unicodedata.east_asian_width(character) in ("W", "F") for character in text)
-    return _CHARACTER_WIDTH * (len(text) + wide)
-
-
-def add(parent: Element, tag: str, **attributes: float | str) -> Element:
-    """A new child. An underscore in an attribute's name stands for a hyphen."""
-    child = SubElement(parent, tag)
-    for name, value in attributes.items():
-        child.set(name.replace("_", "-"), value if isinstance(value, str) else f"{value:.1f}")
-    return child
+    return _CHARACTER_WIDTH * places(text)
 
 
 class Panel:
@@ -119,20 +110,15 @@ class Panel:
 
 
 def figure(title: str, caption: str, panels: Sequence[Panel], columns: int) -> Figure:
-    """The panels in a grid, with their plots aligned."""
+    """The panels in a grid, with their plots aligned. On a narrow page they go one below another."""
     left = max(panel.left for panel in panels)
     top = max(panel.top for panel in panels)
     cell_width = math.ceil(left + max(panel.width + panel.right for panel in panels) + _GAP)
     cell_height = math.ceil(top + max(panel.height + panel.bottom for panel in panels) + 2 * TICK)
-    columns = min(columns, len(panels))
-    width = cell_width * columns
-    height = cell_height * math.ceil(len(panels) / columns)
 
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}", width=str(width))
-    page = add(svg, "g", font_family="sans-serif", font_size=FONT_SIZE)
-    add(page, "rect", width=width, height=height, fill="white")
-    for position, panel in enumerate(panels):
-        row, column = divmod(position, columns)
-        corner = f"translate({column * cell_width + left:.1f} {row * cell_height + top:.1f})"
-        add(page, "g", transform=corner).append(panel.element)
-    return Figure(title, caption, data_uri("svg+xml", tostring(svg)), least_width=3 * width // 4)
+    drawings = []
+    for panel in panels:
+        placed = Element("g", transform=f"translate({left:.1f} {top:.1f})")
+        placed.append(panel.element)
+        drawings.append(drawing([placed], cell_width, cell_height, FONT_SIZE))
+    return Figure(title, caption, columns, drawings)

@@ -5,9 +5,24 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from saliency_torch.report.words import METRIC_NAMES, MODEL_NAMES, decimals_for, p_digits, say_number
+from saliency_torch.report.references import authors
+from saliency_torch.report.table import NO_VALUE, Table
+from saliency_torch.report.words import METRIC_NAMES, MODEL_NAMES, capitalised, decimals_for, p_digits, say_number
+from saliency_torch.stats.paired import COLUMNS
 
-_NO_VALUE = "–"
+_PAPER_COLUMNS = ("paper_test", "paper_statistic", "paper_p", "paper_p_corrected")
+_TEXT_COLUMNS = ("family", "test", "comparison", "metric", "effect_type", "note", "paper_test")
+
+_Columns = dict[str, list[str]]
+
+
+def _with_all_columns(tests: pd.DataFrame) -> pd.DataFrame:
+    """The tests with each family's together, and with NaN or no text in what they lack."""
+    tests = tests.reindex(columns=[*COLUMNS, "df", *_PAPER_COLUMNS])
+    for name in _TEXT_COLUMNS:
+        tests[name] = tests[name].astype(object).fillna("").astype(str)
+    families, _ = pd.factorize(tests.family)
+    return tests.iloc[families.argsort(kind="stable")]
 
 
 def _say_comparison(comparison: str, names: Mapping[str, str]) -> str:
@@ -16,57 +31,102 @@ def _say_comparison(comparison: str, names: Mapping[str, str]) -> str:
     return " vs ".join(names.get(side, side) for side in comparison.split(" vs "))
 
 
-def _say_p(p: float) -> str:
-    return _NO_VALUE if math.isnan(p) else p_digits(p)
-
-
-def _say_statistic(value: float) -> str:
-    return _NO_VALUE if math.isnan(value) else say_number(value)
-
-
-def _differences(tests: pd.DataFrame) -> dict[str, list[str]]:
-    differences = []
-    intervals = []
-    for difference, low, high in zip(tests.difference, tests.ci_low, tests.ci_high, strict=True):
-        decimals = decimals_for(low, high)
-        differences.append(_NO_VALUE if math.isnan(difference) else say_number(difference, decimals))
-        interval = f"{say_number(low, decimals)} to {say_number(high, decimals)}"
-        intervals.append(_NO_VALUE if math.isnan(low) else interval)
-    return {"Difference": differences, "95% CI": intervals}
-
-
-def _labels(tests: pd.DataFrame, names: Mapping[str, str]) -> dict[str, list[str]]:
+def _labels(tests: pd.DataFrame, names: Mapping[str, str]) -> _Columns:
     model_names = {**MODEL_NAMES, **names}
     metric_names = {**METRIC_NAMES, **names}
     return {
         "Comparison": [_say_comparison(comparison, model_names) for comparison in tests.comparison],
-        "Measure": [metric_names.get(metric, metric) or _NO_VALUE for metric in tests.metric.fillna("")],
+        "Measure": [metric_names.get(metric, metric) or NO_VALUE for metric in tests.metric],
     }
 
 
-def _without_empty_columns(columns: Mapping[str, list[str]]) -> pd.DataFrame:
-    return pd.DataFrame({heading: cells for heading, cells in columns.items() if set(cells) != {_NO_VALUE}})
+def _differences(tests: pd.DataFrame) -> _Columns:
+    differences = []
+    intervals = []
+    for difference, low, high in zip(tests.difference, tests.ci_low, tests.ci_high, strict=True):
+        decimals = decimals_for(low, high)
+        differences.append(NO_VALUE if math.isnan(difference) else say_number(difference, decimals))
+        interval = f"{say_number(low, decimals)} to {say_number(high, decimals)}"
+        intervals.append(NO_VALUE if math.isnan(low) else interval)
+    return {"Difference": differences, "95% CI": intervals}
 
 
-def main_tests(tests: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    """The tests that the findings rest on, as text."""
+def _p_values(values: pd.Series) -> list[str]:
+    return [NO_VALUE if pd.isna(p) else p_digits(p) for p in values]
+
+
+def _numbers(values: pd.Series, decimals: int = 2) -> list[str]:
+    return [NO_VALUE if pd.isna(value) else say_number(value, decimals) for value in pd.to_numeric(values, "coerce")]
+
+
+def _remarks(test: pd.Series) -> list[str]:
+    """What a reader must know of one test, in sentences."""
+    remarks = []
+    if test.test and not pd.isna(test.p):
+        effect = f" Effect size: {test.effect_type}." if test.effect_type else ""
+        remarks.append(f"Test: {test.test}.{effect}")
+    if test.note:
+        remarks.append(test.note.removesuffix(".") + ".")
+    return remarks
+
+
+def _footnotes(tests: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The numbers of each row's footnotes, and the footnotes. One that holds for all rows has no number."""
+    by_row = [_remarks(test) for _, test in tests.iterrows()]
+    distinct = dict.fromkeys(remark for remarks in by_row for remark in remarks)
+    common = [remark for remark in distinct if all(remark in remarks for remarks in by_row)]
+    numbers = {remark: number for number, remark in enumerate([own for own in distinct if own not in common], 1)}
+
+    cells = []
+    for remarks in by_row:
+        marks = [str(numbers[remark]) for remark in remarks if remark in numbers]
+        cells.append(", ".join(marks) or NO_VALUE)
+    return cells, [*common, *(f"({number}) {remark}" for remark, number in numbers.items())]
+
+
+def _frame(columns: _Columns) -> pd.DataFrame:
+    return pd.DataFrame({heading: cells for heading, cells in columns.items() if set(cells) != {NO_VALUE}})
+
+
+def _families(tests: pd.DataFrame, names: Mapping[str, str]) -> list[str]:
+    """A heading for each row, if there are several families."""
+    if tests.family.nunique() == 1:
+        return []
+    return [capitalised(names.get(family, family) or "other tests") for family in tests.family]
+
+
+def main_tests(title: str, caption: str, tests: pd.DataFrame, names: Mapping[str, str], latex: str) -> Table:
+    """The tests that the findings rest on."""
+    tests = _with_all_columns(tests)
+    marks, footnotes = _footnotes(tests)
     columns = _labels(tests, names) | _differences(tests)
-    columns["Corrected p"] = [_say_p(p) for p in tests.p_corrected]
-    columns["Uncorrected p"] = [_say_p(p) for p in tests.p]
-    columns["Statistic"] = [_say_statistic(value) for value in tests.statistic]
-    columns["Effect size"] = [_say_statistic(value) for value in tests.effect_size]
-    return _without_empty_columns(columns)
+    columns["Corrected p"] = _p_values(tests.p_corrected)
+    columns["Uncorrected p"] = _p_values(tests.p)
+    columns["Statistic"] = _numbers(tests.statistic)
+    columns["df"] = _numbers(tests.df, 1)
+    columns["Effect size"] = _numbers(tests.effect_size)
+    columns["Note"] = marks
+
+    groups = _families(tests, names)
+    if tests.p_corrected.notna().any():
+        within = " within each group of rows" if groups else ""
+        footnotes.insert(0, f"Corrected p is by Holm's method{within}. Intervals are not corrected.")
+    return Table(title, caption, _frame(columns), latex, groups, footnotes, stacks=True)
 
 
-def replications(tests: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    """A paper's own tests of the same comparisons, as text. It has no rows if there are none."""
-    tests = tests.reindex(
-        columns=["comparison", "metric", "paper_test", "paper_statistic", "paper_p", "paper_p_corrected"]
-    )
-    tests = tests.dropna(subset="paper_p")
+def replications(paper: str, tests: pd.DataFrame, names: Mapping[str, str], latex: str) -> Table | None:
+    """A paper's own tests of the same comparisons, if there are any."""
+    tests = _with_all_columns(tests).dropna(subset="paper_p")
+    if tests.empty:
+        return None
     columns = _labels(tests, names)
-    columns["Test"] = tests.paper_test.fillna(_NO_VALUE).tolist()
-    columns["Statistic"] = [_say_statistic(value) for value in tests.paper_statistic]
-    columns["Uncorrected p"] = [_say_p(p) for p in tests.paper_p]
-    columns["Corrected p"] = [_say_p(p) for p in tests.paper_p_corrected]
-    return _without_empty_columns(columns)
+    columns["Test"] = [name or NO_VALUE for name in tests.paper_test]
+    columns["Statistic"] = _numbers(tests.paper_statistic)
+    columns["Uncorrected p"] = _p_values(tests.paper_p)
+    columns["Corrected p"] = _p_values(tests.paper_p_corrected)
+
+    title = f"Replication of {authors(paper)}" if paper else "Replication"
+    caption = "The paper's own tests of the same comparisons, for comparing with its results. No finding rests on them."
+    return Table(
+        title, caption, _frame(columns), latex and f"{latex}-replication", _families(tests, names), stacks=True
+    )

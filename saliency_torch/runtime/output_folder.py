@@ -132,6 +132,8 @@ class OutputFolder:
     def require_replaceable(self, name: str) -> None:
         """Raise if there is a file of this name that must stay as it is."""
         path = self.root / name
+        if os.path.isfile(path.parent):
+            raise FileExistsError(f"{path.parent} is a file, where results need a folder. Move it, or choose another.")
         if not os.path.lexists(path):
             return
         if path.resolve() in _inputs:

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.levels import IDS
+from saliency_torch.report.files import paper_files
 from saliency_torch.report.page import Report
 from saliency_torch.report.spreadsheets import to_csv
 from saliency_torch.runtime.output_folder import OutputFolder
@@ -89,7 +90,7 @@ class Results:
         return self.tables["tests"]
 
     def save(self, folder: PathLike, settings: Mapping[str, Any] | None = None) -> None:
-        """Write the tables, the models and `report.html`.
+        """Write the tables, the models and `report.html`, and its `figures/` and main `tables/` for a paper.
 
         An earlier result that differs is kept as `NAME.old1`. If any other file is in the way, nothing is written, and
         a `FileExistsError` names it.
@@ -102,7 +103,7 @@ class Results:
         for name, model in self.models.items():
             contents[f"models/{name}.safetensors"] = _as_bytes(model)
         contents["report.html"] = self.report.html(settings or {}).encode()
-        OutputFolder(folder).write_all(contents)
+        OutputFolder(folder).write_all(contents | paper_files(self.report))
 
 
 def points_of(rows: pd.DataFrame, device: torch.device, columns: tuple[str, str] = ("x", "y")) -> Tensor:

@@ -1,4 +1,3 @@
-import base64
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,7 +10,7 @@ from saliency_torch.report.intervals import interval_chart
 
 def drawn(table, dots=False):
     figure = interval_chart("", "", {"score": table}, dots)
-    return ElementTree.fromstring(base64.b64decode(figure.chart.partition(",")[2]))
+    return ElementTree.fromstring(figure.drawing.svg)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1), (0.8, 1e-3), (-500, 300)])

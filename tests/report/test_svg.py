@@ -64,5 +64,5 @@ def test_a_profile_shows_differences_and_their_intervals_under_any_names():
     bars = [line for line in panel.element.iter("line") if line.get("y1") == line.get("y2")]
     ends = [[read(float(bar.get(end))) for end in ("x1", "x2")] for bar in bars]
     np.testing.assert_allclose(ends, [[-1.196, -0.804], [1.02, 2.98]], atol=0.01)
-    page = ElementTree.fromstring(content(svg.figure("", "", [panel], columns=3).chart))
+    page = ElementTree.fromstring(svg.figure("", "", [panel], columns=3).drawing.svg)
     assert {"<b>", "a&b", "</svg>"} <= {element.text for element in page.iter()}

@@ -1,6 +1,5 @@
 """Users' text stays text."""
 
-import base64
 import csv
 import io
 from xml.etree import ElementTree
@@ -85,8 +84,8 @@ def line_chart(title, caption, tables):
 def test_pages_and_charts_escape_names(draw):
     table = pd.DataFrame([[1.0] * len(NAMES), [2.0] * len(NAMES)], columns=NAMES)
     figure = draw(NAMES[8], NAMES[8], {"x": table})
-    svg = ElementTree.fromstring(base64.b64decode(figure.chart.partition(",")[2]))
+    svg = ElementTree.fromstring(figure.drawing.svg)
     assert set(NAMES) <= {element.text for element in svg.iter()}
     page = Report(NAMES[8], NAMES, NAMES, [figure], [Table("", "", table)]).html({NAMES[8]: NAMES[8]})
     assert "<script" not in page
-    assert "http" not in page.replace(figure.chart, "")
+    assert "http" not in page.replace(figure.drawing.source, "")
