@@ -25,7 +25,8 @@ _LATE_MS = 150
 def _needed_contrast(onsets: pd.Series, trials: int) -> float:
     needed = _CONTRAST
     typical = onsets.median()
-    if typical <= _UNDER_WAY_MS:
+    # Onsets that are all 0 may have been counted from the first fixation, and then say nothing.
+    if typical <= _UNDER_WAY_MS and onsets.any():
         needed = _CONTRAST_IF_UNDER_WAY
     elif typical > _LATE_MS:
         needed = _CONTRAST_IF_LATE

@@ -164,7 +164,7 @@ def starting_at_the_centre(share, spread, onset=0):
 
 @pytest.mark.parametrize(
     ("share", "spread", "onset", "has_cross"),
-    [(0.82, 4, 0, True), (1, 0.1, 300, True), (0.55, 2, 0, True), (0.55, 2, 250, False), (0.1, 2, 0, False)],
+    [(0.82, 4, 0, True), (1, 0.1, 300, True), (0.55, 2, 12, True), (0.55, 2, 250, False), (0.1, 2, 0, False)],
 )
 def test_a_cross_is_judged_by_contrast_and_onsets(images, share, spread, onset, has_cross):
     table = load_files(images, starting_at_the_centre(share, spread, onset)).table()

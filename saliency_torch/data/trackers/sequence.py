@@ -41,16 +41,19 @@ def is_fixation(rows: pd.DataFrame) -> pd.Series:
 def showing_ids(rows: pd.DataFrame) -> pd.Series:
     """A number that rows share if no column of ids tells their showings apart."""
     ids = np.zeros(len(rows), np.int64)
-    for name in rows.columns.intersection(_SHOWING_IDS):
-        codes, values = pd.factorize(rows[name], use_na_sentinel=False)
-        ids = pd.factorize(ids * len(values) + codes)[0]
+    for name in _SHOWING_IDS:
+        if name in rows:
+            codes, values = pd.factorize(rows[name], use_na_sentinel=False)
+            ids = pd.factorize(ids * len(values) + codes)[0]
     return pd.Series(ids, rows.index)
 
 
 def _visits(rows: pd.DataFrame, ids: pd.Series) -> pd.Series:
     """A count that rises whenever an observer's rows move on to other ids."""
-    observer = pd.factorize(rows.observer)[0]
-    return ids.ne(ids.groupby(observer).shift()).groupby(observer).cumsum()
+    in_order = pd.factorize(rows.observer)[0].argsort(kind="stable")
+    visits = np.empty(len(rows), np.int64)
+    visits[in_order] = (np.diff(ids.to_numpy()[in_order], prepend=-1) != 0).cumsum()
+    return pd.Series(visits, rows.index)
 
 
 def _refuse_ties(rows: pd.DataFrame, is_tied: pd.Series, clock: str) -> None:
@@ -87,7 +90,9 @@ def split_showings(rows: pd.DataFrame, are_samples: bool = False) -> pd.DataFram
     steps = times.groupby(ids).diff().where(is_timed)
     times = times.fillna(-np.inf)
     steps_back = steps < (-MAX_SACCADE_MS if are_samples else 0)
-    is_repeat = is_timed & pd.DataFrame({"id": ids, "time": times.where(is_timed)}).duplicated()
+    is_repeat = steps == 0
+    if steps_back.any():
+        is_repeat = is_timed & pd.DataFrame({"id": ids, "time": times.where(is_timed)}).duplicated()
     is_shuffled = steps_back.sum() > max(steps.count() / 3, 1)
     if is_shuffled and not are_samples:
         _refuse_ties(rows, is_repeat, clock)

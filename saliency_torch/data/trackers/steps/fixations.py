@@ -9,8 +9,8 @@ import pandas as pd
 from saliency_torch.data.geometry import Frame
 from saliency_torch.data.tables import to_text
 from saliency_torch.data.trackers.format import Request
-from saliency_torch.data.trackers.recording import NUMBER_ROLES, ROLES, TEXT_ROLES, Recording, Rows
-from saliency_torch.data.trackers.sequence import link_saccades, split_showings
+from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TEXT_ROLES, Recording, Rows
+from saliency_torch.data.trackers.sequence import changes, link_saccades, split_showings
 from saliency_torch.data.trackers.steps import timing
 from saliency_torch.data.trackers.steps.events import collapse_samples, keep_fixations, varying_columns
 from saliency_torch.data.trackers.steps.eyes import keep_one_eye
@@ -42,24 +42,26 @@ class FileFixations(NamedTuple):
 
 def _roles(recording: Recording) -> pd.DataFrame:
     """The columns that are roles and say something, under a fresh index. `row` is the number in the file."""
-    rows = recording.rows.filter(ROLES).rename_axis("row").reset_index()
-    for role in rows.columns.intersection(NUMBER_ROLES):
-        values = rows[role].to_numpy(float)
-        is_known = np.isfinite(values)
-        rows[role] = np.where(is_known, values, np.nan)
-        if role not in ("x", "y") and not is_known.any():
-            del rows[role]
-    for role in rows.columns.intersection(TEXT_ROLES):
-        rows[role] = rows[role].astype(str).fillna("")
-        if role in ("trial", "recording", "eye") and (rows[role] == "").all():
-            del rows[role]
+    roles = {"row": recording.rows.index.to_numpy(), "gap": False}
+    for role, column in recording.rows.items():
+        if role in NUMBER_ROLES:
+            numbers = column.to_numpy(float)
+            if role in ("x", "y") or np.isfinite(numbers).any():
+                roles[role] = np.where(np.isfinite(numbers), numbers, np.nan)
+        elif role in TEXT_ROLES:
+            text = column.astype(str).fillna("")
+            if role not in ("trial", "recording", "eye") or (text != "").any():
+                roles[role] = text.array
+        elif role in FLAG_ROLES:
+            roles[role] = column.to_numpy(bool)
+    rows = pd.DataFrame(roles)
     if "event" in rows:
         rows["event"] = rows.event.str.lower()
     if {"onset", "end"} <= set(rows) and "duration" not in rows:
         rows["duration"] = rows.end - rows.onset
     elif {"duration", "end"} <= set(rows) and "onset" not in rows:
         rows["onset"] = rows.end - rows.duration
-    return rows.assign(gap=rows.gap.astype(bool) if "gap" in rows else False)
+    return rows
 
 
 def _with_ids(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.DataFrame:
@@ -96,7 +98,7 @@ def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     # Without a count or a clock, only a row's neighbour can be known to be the same fixation.
     values = rows.drop(columns="row")
     has_clock = "order" in rows or "onset" in rows
-    is_repeat = (values.duplicated() if has_clock else values.eq(values.shift()).all(axis=1)) & rows.x.notna()
+    is_repeat = (values.duplicated() if has_clock else ~changes(values)) & rows.x.notna()
     request.log.drop("Rows that repeat another exactly", is_repeat.sum())
     return rows[~is_repeat]
 

@@ -26,9 +26,18 @@ IF_FIXATIONS = "If the rows are fixations, set `samples=False`."
 
 def _steps(rows: pd.DataFrame) -> pd.DataFrame:
     """How each row that could be a fixation differs from the last such row of its showing."""
-    rows = rows[is_fixation(rows) & rows.x.notna()]
-    steps = rows.filter(["x", "y", "order", "onset", "duration"]).groupby(showing_ids(rows)).diff()
-    return steps[steps.x.notna()]
+    positions = np.flatnonzero(is_fixation(rows) & rows.x.notna())
+    ids = showing_ids(rows).to_numpy()[positions]
+    in_order = ids.argsort(kind="stable")
+    continues = np.diff(ids[in_order]) == 0
+    later = positions[in_order][1:][continues]
+    earlier = positions[in_order][:-1][continues]
+    steps = {}
+    for name in ("x", "y", "order", "onset", "duration"):
+        if name in rows:
+            values = rows[name].to_numpy()
+            steps[name] = values[later] - values[earlier]
+    return pd.DataFrame(steps, rows.index[later])
 
 
 def _repeats_fixations(steps: pd.DataFrame) -> bool:
