@@ -19,7 +19,6 @@ class Frame(NamedTuple):
 
     axes: Screen = Screen()
     on_image: bool = False
-    may_be_scaled: bool = False
     pixels_per_degree: float | None = None
 
 
@@ -74,22 +73,16 @@ def _or(known: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(known), otherwise, known)
 
 
-def _check_centering(extents: np.ndarray, screen_sizes: np.ndarray, frame: Frame, log: Log) -> None:
-    """For images of which a file says only what screen they were on."""
+def _require_full_screen(extents: np.ndarray, screen_sizes: np.ndarray) -> None:
+    """For images of which a file says only what screen they were on. Some programs centre them, and some scale."""
     differs = (extents != screen_sizes).any(axis=1)
-    if not differs.any():
-        return
-    width, height = screen_sizes[differs][0]
-    if frame.may_be_scaled or (extents > screen_sizes).any():
+    if differs.any():
+        width, height = screen_sizes[differs][0]
         raise ValueError(
             f"it says that the screen was {width:g}×{height:g}, but not where the images were, which have another "
             f"size. Set `Screen(scale='fit')` if they were as large as fits, `Screen(size=({width:g}, {height:g}))` "
             "if they were centred at their own size, or `Screen(offset=(X, Y))`."
         )
-    log.note(
-        f"The file says only that the screen was {width:g}×{height:g}, so images are taken as centred on it at their "
-        "own size (`Screen(scale=...)`)."
-    )
 
 
 def _check_unknown_screen(shown_sizes: np.ndarray, screen: Screen) -> None:
@@ -138,7 +131,7 @@ def _place_in_frame(
 
     if screen.size is None and not screen.places_image:
         is_guessed = has_screen & ~is_stated & np.isnan(stated_sizes).any(axis=1)
-        _check_centering(extents[is_guessed], screen_sizes[is_guessed], frame, log)
+        _require_full_screen(extents[is_guessed], screen_sizes[is_guessed])
     if screen.needs_size and not has_screen.all():
         _check_unknown_screen(shown_sizes[~has_screen], screen)
         log.note("The screen's size is not known, so each image is taken to have filled it (`Screen(size=...)`).")

@@ -180,7 +180,7 @@ def _read(path: Path, request: Request) -> Recording:
         if isinstance(size, list) and isinstance(distance, int | float):
             pixels_per_degree = pixels_in_a_degree(resolution[0], size[0], distance)
     axes = _axes(path, presentation, request)
-    return Recording(rows, Rows.RAW_SAMPLES, own, axes, may_be_scaled=True, pixels_per_degree=pixels_per_degree)
+    return Recording(rows, Rows.RAW_SAMPLES, own, axes, pixels_per_degree=pixels_per_degree)
 
 
 PHYSIO = FileFormat(

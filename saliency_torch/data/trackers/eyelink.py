@@ -156,7 +156,7 @@ def _read(path: Path, request: Request) -> Recording:
     blocks = blocks or [Block(0, math.inf, rows.onset.min(), math.inf, ())]
     showings, own = find_showings(split_trials(messages, blocks), (width, height), path.parent, request)
     rows = place_in_showings(rows, showings.assign(screen_width=width, screen_height=height), request)
-    return Recording(rows, kind, own, may_be_scaled=True, pixels_per_degree=_pixels_per_degree(lines))
+    return Recording(rows, kind, own, pixels_per_degree=_pixels_per_degree(lines))
 
 
 def _is_asc(path: Path) -> bool:

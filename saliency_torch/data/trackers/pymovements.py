@@ -108,7 +108,7 @@ def _finish_events(recording: Recording, source: Source, request: Request) -> Re
         rows = _one_detectors_events(rows.assign(event=rows.event.str.lower()))
         axes = _location_axes(rows[rows.event.str.startswith("fix")], request)
     own = without_columns(recording.own, _TRACKER_COLUMNS)
-    return dataclasses.replace(recording, rows=rows, own=own, axes=axes, may_be_scaled=True)
+    return dataclasses.replace(recording, rows=rows, own=own, axes=axes)
 
 
 def _finish_samples(recording: Recording, source: Source, request: Request) -> Recording:
@@ -123,7 +123,7 @@ def _finish_samples(recording: Recording, source: Source, request: Request) -> R
         raise ValueError("neither its 'pixel' nor its 'position' holds pairs of numbers. Save it again.")
     rows = _with_positions(recording.rows, components)
     own = without_columns(recording.own, _TRACKER_COLUMNS)
-    return dataclasses.replace(recording, rows=rows, own=own, axes=axes, may_be_scaled=True)
+    return dataclasses.replace(recording, rows=rows, own=own, axes=axes)
 
 
 EVENTS = TableFormat(

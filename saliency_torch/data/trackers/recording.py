@@ -73,7 +73,7 @@ class Recording:
     | | Any other word, such as `blink`, is lost gaze. A row with none is passed over |
     | `event_index` | The same on every sample of one fixation. Without `event`, empty outside fixations |
     | `gap` | True if gaze was lost just before this row |
-    | `screen_width`, `screen_height` | In pixels. With no more than these, the image is centred at its own size |
+    | `screen_width`, `screen_height` | In pixels. Alone, they place only an image of the same size |
     | `image_left`, `image_top` | The image's corner, in pixels from the screen's top-left corner |
     | `image_center_x`, `image_center_y` | Its centre, in place of the corner |
     | `image_width`, `image_height` | Its size as shown, in the screen's pixels |
@@ -85,7 +85,6 @@ class Recording:
         own: the user's own columns, as text or typed. Each number in the index of `rows` is in its index once.
         axes: the `units`, `origin` and `y_up` of `x` and `y`, where the format fixes them. The user's settings win.
         on_image: whether `x` and `y` are measured on the image as it was shown, and not on the screen.
-        may_be_scaled: whether the software often scales images, so that the screen's size alone does not place them.
         pixels_per_degree: on the screen, if the file states it. The user's wins.
         is_tidy: whether it is as `Dataset.table` gives it, so that its trials, order and onsets are kept as they are.
     """
@@ -95,6 +94,5 @@ class Recording:
     own: pd.DataFrame | None = None
     axes: Screen = field(default_factory=Screen)
     on_image: bool = False
-    may_be_scaled: bool = False
     pixels_per_degree: float | None = None
     is_tidy: bool = False

@@ -45,7 +45,7 @@ def with_setup(recording: Recording, preamble: Sequence[Sequence[str]], has_obse
         rows = rows.assign(screen_width=pixels[0], screen_height=pixels[1])
         if len(size) and len(distance):
             pixels_per_degree = pixels_in_a_degree(pixels[0], size[0], distance[0])
-    return dataclasses.replace(recording, rows=rows, may_be_scaled=True, pixels_per_degree=pixels_per_degree)
+    return dataclasses.replace(recording, rows=rows, pixels_per_degree=pixels_per_degree)
 
 
 def place_by_messages(messages: pd.DataFrame, trial_ends: pd.Series, request: Request) -> pd.DataFrame:

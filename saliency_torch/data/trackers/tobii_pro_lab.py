@@ -115,7 +115,7 @@ def _finish(recording: Recording, source: Source, request: Request) -> Recording
         rows = rows.assign(event_index=rows.event_index.where(rows.x.notna(), ""))
     if "onset" in rows:
         rows = _in_milliseconds(rows)
-    return dataclasses.replace(recording, rows=rows, own=own, may_be_scaled=True)
+    return dataclasses.replace(recording, rows=rows, own=own)
 
 
 EXPORT = TableFormat(

@@ -138,7 +138,7 @@ def to_fixations(
     rows = _roles(recording)
     own = pd.DataFrame(index=rows.row.unique()) if recording.own is None else recording.own
     pixels_per_degree = request.pixels_per_degree or recording.pixels_per_degree
-    frame = Frame(recording.axes, recording.on_image, recording.may_be_scaled, pixels_per_degree)
+    frame = Frame(recording.axes, recording.on_image, pixels_per_degree)
     names_observers = "observer" in rows
     rows = _with_ids(rows, own, request)
     is_nameless = (rows.observer == "") & rows.x.notna()
