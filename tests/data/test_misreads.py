@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from saliency_torch.data import Screen, load_files
+from saliency_torch.runtime.output_folder import RUN_RECORD
 from tests.data.gaze import assert_reads_as, samples_of, scanpaths
 
 IDS = ["observer", "image"]
@@ -37,6 +38,23 @@ def test_samples_at_their_own_positions_are_not_fixations(images, truth, columns
 def test_samples_without_times_are_refused(images, truth):
     with pytest.raises(ValueError, match="need their times"):
         load_files(images, samples_of(truth)[[*IDS, "gaze_x", "gaze_y"]])
+
+
+def test_events_in_unknown_words_are_named(images, truth):
+    table = truth.assign(**{"event type": "Blick"})
+    with pytest.raises(ValueError, match=r"'blick'.*columns=\{'event': ''"):
+        load_files(images, table)
+    assert_reads_as(load_files(images, table, columns={"event": ""}), truth)
+
+
+def test_a_runs_own_fixations_are_not_moved_again(images, truth, tmp_path):
+    screen = Screen(offset=(3, 2))
+    dataset = load_files(images, truth.assign(x=truth.x + 3, y=truth.y + 2), screen=screen)
+    dataset.table().assign(follows=dataset.fixations.follows).to_csv(tmp_path / "fixations.csv", index=False)
+    (tmp_path / RUN_RECORD).write_text("{}")
+    assert_reads_as(load_files(images, tmp_path / "fixations.csv"), truth)
+    with pytest.raises(ValueError, match="a second time"):
+        load_files(images, tmp_path / "fixations.csv", screen=screen)
 
 
 def both_eyes(left):

@@ -37,6 +37,7 @@ def test_everything_recorded_is_kept(images, truth, tmp_path):
         lambda rows: rows.sort_values(["order", "image"]),
         lambda rows: rows.sort_values("onset").drop(columns="order"),
         lambda rows: rows[::-1],
+        lambda rows: rows.assign(image=rows.image.mask(rows.order == 2, rows.image.str.upper())),
         lambda rows: rows.loc[rows.index.repeat(2)],
     ],
 )
@@ -73,6 +74,7 @@ def shown_twice():
     [
         (lambda rows: rows.assign(trial=10 * rows.trial), [10, 20, 30]),
         (lambda rows: rows.assign(trial="t" + rows.trial.astype(str)), ["t1", "t2", "t3"]),
+        (lambda rows: rows.assign(trial=rows.trial.map("{:03}".format)), [1, 2, 3]),
         (lambda rows: rows.assign(trial=7), [1, 2, 3]),
         (lambda rows: rows.drop(columns="trial"), [1, 2, 3]),
         (lambda rows: rows.drop(columns=["trial", "order", "onset"]), [1, 2, 3]),

@@ -44,6 +44,8 @@ def showing_ids(rows: pd.DataFrame) -> pd.Series:
     for name in _SHOWING_IDS:
         if name in rows:
             codes, values = pd.factorize(rows[name], use_na_sentinel=False)
+            if name == "image":
+                codes = pd.factorize(np.array([str(image).casefold() for image in values]))[0][codes]
             ids = pd.factorize(ids * len(values) + codes)[0]
     return pd.Series(ids, rows.index)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.log import Log
+from saliency_torch.data.paths import some_of
 from saliency_torch.data.trackers.recording import Rows
 from saliency_torch.data.trackers.sequence import ROUNDING_MS, changes, is_fixation, value_codes
 
@@ -48,6 +49,19 @@ def _gaps(rows: pd.DataFrame, first: np.ndarray, last: np.ndarray, row_lengths: 
     unclassified_ms = (is_unclassified * row_lengths).fillna(0).to_numpy()
     has_loss = sum_since_last(is_lost | ~is_seen.to_numpy(), first, last) > 0
     return has_loss | (sum_since_last(unclassified_ms, first, last) >= MIN_FIXATION_MS)
+
+
+def require_known_events(rows: pd.DataFrame) -> None:
+    """Raise if rows with positions are labelled, but in words that say nothing of fixations."""
+    if "event" not in rows or is_fixation(rows).any():
+        return
+    labels = rows.event[rows.x.notna()]
+    unknown = labels[~labels.str.contains("sacc|blink|unclass|notfound")].unique().tolist()
+    if unknown:
+        raise ValueError(
+            f"none of its events, such as {some_of(unknown)}, is a fixation, whose name must start with 'fix'. "
+            "Rename them, or set `columns={'event': ''}` to read the rows without that column."
+        )
 
 
 def keep_fixations(rows: pd.DataFrame, log: Log) -> Collapsed:

@@ -12,7 +12,12 @@ from saliency_torch.data.trackers.format import Request
 from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TEXT_ROLES, Recording, Rows
 from saliency_torch.data.trackers.sequence import changes, link_saccades, split_showings
 from saliency_torch.data.trackers.steps import timing
-from saliency_torch.data.trackers.steps.events import collapse_samples, keep_fixations, varying_columns
+from saliency_torch.data.trackers.steps.events import (
+    collapse_samples,
+    keep_fixations,
+    require_known_events,
+    varying_columns,
+)
 from saliency_torch.data.trackers.steps.eyes import keep_one_eye
 from saliency_torch.data.trackers.steps.images import find_image_column, without_blank_images
 from saliency_torch.data.trackers.steps.kinds import find_kind
@@ -86,6 +91,7 @@ def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     """The rows and roles that count for their kind."""
     if kind is Rows.RAW_SAMPLES:
         return rows.drop(columns=["order", "duration", "event", "event_index"], errors="ignore")
+    require_known_events(rows)
     if "event" in rows and "image" in rows:
         rows = rows[(rows.event != "") | (rows.image != "")]
     if kind in _SAMPLE_KINDS:

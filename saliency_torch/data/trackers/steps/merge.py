@@ -99,8 +99,9 @@ def with_trial_ids(rows: pd.DataFrame, showing: pd.Series, files: pd.Series, log
     is_first = ~showing.duplicated()
     showings = rows.filter(["observer", "trial"]).assign(image=files)[is_first].set_axis(showing[is_first]).sort_index()
     if "trial" in rows:
-        if showings.trial.str.fullmatch(r"-?\d{1,18}(\.0)?").all():
-            showings["trial"] = showings.trial.str.removesuffix(".0").astype(np.int64)
+        numbers = to_values(showings.trial.str.replace(r"^0+([0-9])", r"\1", regex=True))
+        if pd.api.types.is_integer_dtype(numbers):
+            showings["trial"] = numbers
         if not showings.duplicated().any() and (showings.trial != "").all():
             return rows.assign(trial=showing.map(showings.trial)), True
         name = _own_name("trial", rows.columns)

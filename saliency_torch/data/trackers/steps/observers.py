@@ -68,7 +68,7 @@ def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool)
     image = showing_ids(rows.filter(["image"]))
     goes_on = _goes_on(rows, image)
     positions = own.index.get_indexer(rows.row)
-    suspects = []
+    suspects: list[object] = []
     has_own_reason = False
     for heading, column in own.items():
         values = pd.Series(value_codes(column)[positions], rows.index)
