@@ -108,6 +108,7 @@ def test_people_without_any_column_are_noticed(images, truth):
 
 def test_one_persons_blocks_and_regions_are_not_people(images, truth):
     table = truth.rename(columns={"observer": "block"}).assign(half=truth.order > 3, region=["a", "b"] * 12)
+    table["Participant response"] = truth.trial == 1
     assert load_files(images, table).observers == ["observer"]
 
 

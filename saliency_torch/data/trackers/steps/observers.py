@@ -9,7 +9,7 @@ from saliency_torch.data.paths import some_of
 from saliency_torch.data.trackers.sequence import showing_ids, value_codes
 
 _OF_A_PERSON = re.compile(
-    r"(?i)subj|particip|observer|respondent|viewer|proband|volunteer|patient|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
+    r"(?i)subj(?!ective)|particip|observer|respondent|viewer|proband|volunteer|patient|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
 )
 """Words in the heading of a column that tells people apart, such as `subj_code` or `Participant age`."""
 
@@ -41,6 +41,17 @@ def _goes_on(rows: pd.DataFrame, image: pd.Series) -> pd.Series:
     return pd.Series(False, rows.index)
 
 
+def _is_in_one_piece(values: pd.Series) -> bool:
+    """Whether each value's rows are all together."""
+    return (values.diff() != 0).sum() == values.nunique()
+
+
+def _could_be_people(values: pd.Series, image: pd.Series, goes_on: pd.Series) -> bool:
+    """For a column that is named like a person's, which a `Participant response` is too."""
+    is_change = values.groupby(image).diff().fillna(0) != 0
+    return not goes_on[is_change].any() and (is_change.any() or _is_in_one_piece(values))
+
+
 def _splits_like_people(values: pd.Series, image: pd.Series, goes_on: pd.Series) -> bool:
     """Whether a column's values each have their own scanpath on the same images."""
     is_change = values.groupby(image).diff().fillna(0) != 0
@@ -53,8 +64,7 @@ def _splits_like_people(values: pd.Series, image: pd.Series, goes_on: pd.Series)
 
     # A trial's response or score differs between two showings too, but does not go with every image.
     images_each = pairs / values.nunique()
-    is_in_one_piece = (values.diff() != 0).sum() == values.nunique()
-    return images_each >= 0.8 * image.nunique() or (is_in_one_piece and images_each >= 2)
+    return images_each >= 0.8 * image.nunique() or (_is_in_one_piece(values) and images_each >= 2)
 
 
 def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool) -> None:
@@ -75,7 +85,7 @@ def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool)
         words = str(heading).replace("_", " ")
         if not 1 < values.nunique() <= len(values) / 2:
             continue
-        if _OF_A_PERSON.search(words) and goes_on[values.groupby(image).diff().fillna(0) != 0].sum() == 0:
+        if _OF_A_PERSON.search(words) and _could_be_people(values, image, goes_on):
             suspects.insert(0, heading)
         elif _splits_like_people(values, image, goes_on):
             if _OF_ONE_PERSON.search(words):
