@@ -80,7 +80,7 @@ def _one_detectors_events(rows: pd.DataFrame) -> pd.DataFrame:
     if len(fixation_names) > 1:
         raise ValueError(f"it has the fixations of several detectors: {some_of(fixation_names)}. Keep the rows of one.")
     if not fixation_names:
-        raise ValueError(f"none of its events, {some_of(names)}, is a fixation. Name those `fixation`.")
+        raise ValueError(f"none of its events, {some_of(names)}, is a fixation. Name those 'fixation'.")
     # A microsaccade lies within a fixation, and breaks no scanpath.
     return rows[~rows.event.str.startswith("micro")]
 
@@ -100,7 +100,7 @@ def _finish_events(recording: Recording, source: Source, request: Request) -> Re
     if components.empty:
         raise ValueError(
             "pymovements' events have no location until it is computed. Call "
-            "`compute_event_properties(('location', {'position_column': 'pixel'}))`, and save them again."
+            "compute_event_properties(('location', {'position_column': 'pixel'})), and save them again."
         )
     rows = _with_positions(rows, components)
     axes = Screen()
