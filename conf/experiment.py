@@ -57,6 +57,14 @@ class Personalize:
 
 
 @dataclass
+class Regions:
+    _target_: str = "saliency_torch.studies.regions.study_regions"
+    grid: list[int] | None = None  # Columns and rows. By default the regions are the data's outlines.
+    by: str | None = None  # A column of the observers, trials or images.
+    folds: int = 5  # For a deep model that has seen the images.
+
+
+@dataclass
 class Train:
     _target_: str = "saliency_torch.studies.train.train"
     folds: int = 5
@@ -76,6 +84,7 @@ CHOICES = {
     "observers": Observers,
     "objects": Objects,
     "personalize": Personalize,
+    "regions": Regions,
     "train": Train,
     "compare": Compare,
 }

@@ -10,7 +10,7 @@ import saliency_torch
 ROOT = Path(saliency_torch.__file__).parent
 LIGHT = ["__version__", "checks", "storage", "ops", "layers", "metrics", "objects", "models", "runtime"]
 ORDER = [*LIGHT, "data", "stats", "report", "studies", "conf", "cli"]
-ONLY_IN = {"hydra": "cli", "omegaconf": "cli", "pingouin": "stats"}
+ONLY_IN = {"hydra": "cli", "omegaconf": "cli", "pingouin": "stats", "gpboost": "stats"}
 
 
 def imports(path):

@@ -20,6 +20,8 @@ Experiments:
                  saliency-torch experiment=objects data=clarke data.root=DIR
   personalize  adapt a model to one person from a few images
                  saliency-torch experiment=personalize data=files data.images=DIR data.fixations=FILE
+  regions      test whether saliency predicts what is looked at, beyond size and position
+                 saliency-torch experiment=regions data=osie data.root=DIR experiment.grid=[8,6]
   train        fit the deep model's readout to your data
                  saliency-torch experiment=train data=files data.images=DIR data.fixations=FILE
   compare      gather finished runs, such as a sweep's

@@ -68,6 +68,13 @@ REFERENCES = {
         "Learning to detect a salient object. "
         "IEEE Transactions on Pattern Analysis and Machine Intelligence, 33, 353–367",
     ),
+    "nuthmann2015": Reference(
+        "Nuthmann and Einhäuser",
+        "Nuthmann, A., & Einhäuser, W.",
+        2015,
+        "A new approach to modeling the influence of image features on fixation selection in scenes. "
+        "Annals of the New York Academy of Sciences, 1339, 82–96",
+    ),
     "peters2005": Reference(
         "Peters et al.",
         "Peters, R., Iyer, A., Itti, L., & Koch, C.",

@@ -13,11 +13,23 @@ if TYPE_CHECKING:
         objects,
         observers,
         personalize,
+        regions,
         results,
         train,
     )
 
-__all__ = ["compare", "evaluate", "inspect", "maps", "objects", "observers", "personalize", "results", "train"]
+__all__ = [
+    "compare",
+    "evaluate",
+    "inspect",
+    "maps",
+    "objects",
+    "observers",
+    "personalize",
+    "regions",
+    "results",
+    "train",
+]
 
 
 def __getattr__(name: str) -> ModuleType:
