@@ -57,6 +57,18 @@ class Personalize:
 
 
 @dataclass
+class Conditions:
+    _target_: str = "saliency_torch.studies.conditions.study_conditions"
+    by: str = NEEDED  # A column of the observers, trials, images or fixations.
+    split: Any = None  # A number, or a list of them, at which to cut that column into levels.
+    continuous: bool | None = None  # By default, numbers with more than six values give a slope.
+    measures: Any = None  # A list of the measures to test. By default, all.
+    faces: bool = True  # Measure the share of fixations on faces.
+    labels: int = 15  # The most kinds of region to measure.
+    folds: int = 5
+
+
+@dataclass
 class Regions:
     _target_: str = "saliency_torch.studies.regions.study_regions"
     grid: list[int] | None = None  # Columns and rows. By default the regions are the data's outlines.
@@ -84,6 +96,7 @@ CHOICES = {
     "observers": Observers,
     "objects": Objects,
     "personalize": Personalize,
+    "conditions": Conditions,
     "regions": Regions,
     "train": Train,
     "compare": Compare,

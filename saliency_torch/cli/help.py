@@ -16,6 +16,8 @@ Experiments:
                  saliency-torch experiment=evaluate model=gbvs data=osie data.root=DIR
   observers    test whether people look differently, and in what
                  saliency-torch experiment=observers data=osie data.root=DIR fit=exact
+  conditions   test whether groups, tasks or periods look differently, and which way
+                 saliency-torch experiment=conditions experiment.by=condition data.condition=0.5
   objects      test whether objects predict fixations better than pixels
                  saliency-torch experiment=objects data=clarke data.root=DIR
   personalize  adapt a model to one person from a few images

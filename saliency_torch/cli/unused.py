@@ -38,6 +38,7 @@ USES = {
     "observers": Uses(("data", "fit"), observer_groups=True),
     "objects": Uses(("data", "model"), outlines=True),
     "personalize": Uses(("data",)),
+    "conditions": Uses(("data", "model"), outlines=True, own_columns=True, observer_groups=True),
     "regions": Uses(("data", "model"), outlines=True, own_columns=True, observer_groups=True),
     "train": Uses(("data", "model"), own_columns=True),
     "compare": Uses(()),

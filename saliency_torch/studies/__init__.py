@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from saliency_torch.studies import (
         compare,
+        conditions,
         evaluate,
         inspect,
         maps,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "compare",
+    "conditions",
     "evaluate",
     "inspect",
     "maps",

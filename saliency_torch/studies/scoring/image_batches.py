@@ -58,15 +58,21 @@ BytesEach = Callable[[ImageKind, int], int]
 """Some work's scratch memory for one image, from its kind and its number of fixations."""
 
 
+def degree_in_pixels(dataset: Dataset, image: int) -> float:
+    """One degree of visual angle in an image's own pixels, or what stands for it where the data does not say."""
+    stimulus = dataset.stimuli[image]
+    if dataset.pixels_per_degree:
+        degree_px = dataset.pixels_per_degree / stimulus.zoom
+    else:
+        degree_px = _DEGREE_IF_UNKNOWN * max(stimulus.size)
+    return max(degree_px, _LEAST_DEGREE_PX)
+
+
 def _kinds(dataset: Dataset, folds: np.ndarray) -> list[ImageKind]:
-    kinds = []
-    for stimulus, fold in zip(dataset.stimuli, folds.tolist(), strict=True):
-        if dataset.pixels_per_degree:
-            degree_px = dataset.pixels_per_degree / stimulus.zoom
-        else:
-            degree_px = _DEGREE_IF_UNKNOWN * max(stimulus.size)
-        kinds.append(ImageKind(stimulus.size, fold, max(degree_px, _LEAST_DEGREE_PX)))
-    return kinds
+    return [
+        ImageKind(dataset.stimuli[image].size, fold, degree_in_pixels(dataset, image))
+        for image, fold in enumerate(folds.tolist())
+    ]
 
 
 class ImageBatches:
