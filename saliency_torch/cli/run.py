@@ -20,7 +20,6 @@ from saliency_torch.conf import NEEDED
 if TYPE_CHECKING:
     import torch
 
-    from saliency_torch.data.dataset import Dataset
     from saliency_torch.runtime.workspace import Workspace
     from saliency_torch.studies.record import RecordedRun
     from saliency_torch.studies.results import Results
@@ -130,10 +129,14 @@ def _arguments(job: _Job, device: "Future[torch.device]") -> dict[str, Any]:
     return arguments
 
 
-def _save(job: _Job, recorded: "RecordedRun", results: "Results | None", dataset: "Dataset | None") -> None:
+def _save(job: _Job, recorded: "RecordedRun", results: "Results | None", arguments: dict[str, Any]) -> None:
     if results is None:  # The experiment has written its own files.
         recorded.start_saving(digest=None)
         return
+
+    from saliency_torch.studies.details import details_of
+
+    dataset = arguments.get("dataset")
     if job.settings["experiment"] != "compare":  # That quotes other runs' settings and errors as they are.
         results.report = results.report.reworded(job.wording.rewrite)
     results.report.notices += job.unused.notices
@@ -143,6 +146,7 @@ def _save(job: _Job, recorded: "RecordedRun", results: "Results | None", dataset
         digest = None if dataset is None else dataset.digest
     recorded.start_saving(digest)
     results.save(job.request.out, job.settings)
+    recorded.details = details_of(results, dataset, arguments.get("model"), job.request.out)
 
 
 def run(request: Request) -> float | None:
@@ -162,7 +166,7 @@ def run(request: Request) -> float | None:
         arguments = _arguments(job, device)
         dataset = arguments.get("dataset")
         results = job.call("experiment", **arguments)
-        _save(job, recorded, results, dataset)
+        _save(job, recorded, results, arguments)
 
     # The run is done by now, whatever becomes of its output.
     lines = job.unused.notices if results is None else [*results.report.notices, *results.report.findings]

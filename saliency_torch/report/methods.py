@@ -1,17 +1,14 @@
 """The sentences that the methods paragraphs of all reports share. Each is made from what a run really used."""
 
-import functools
-import importlib.metadata
 import inspect
-import platform
-from collections.abc import Iterable
 from pathlib import Path
 
 from torch import nn
 
-from saliency_torch import __version__, layers
+from saliency_torch import layers
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.report.references import cite
+from saliency_torch.report.software import version_of
 from saliency_torch.report.words import counted, in_words
 from saliency_torch.runtime.models import Model
 
@@ -34,9 +31,6 @@ HOLM = (
     "and are not corrected."
 )
 
-CORE_SOFTWARE = ("torch", "numpy", "scipy", "pandas", "pingouin")
-"""The packages behind the numbers of every report."""
-
 _PUBLISHED_DATA = {"OSIE": "xu2014", "MIT1003": "judd2009", "EyeCrowd": "jiang2014", "Clarke et al.": "clarke2013"}
 
 _METHODS = {
@@ -52,30 +46,6 @@ _METHODS = {
 
 _SELECTED = "Selected: "
 """How `Dataset.select` starts its note."""
-
-
-@functools.cache
-def _version(package: str) -> str | None:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
-def software_versions(packages: Iterable[str]) -> dict[str, str]:
-    """The versions of saliency_torch, of Python and of those `packages` that are installed."""
-    versions = {"saliency_torch": __version__, "Python": platform.python_version()}
-    for package in packages:
-        version = _version(package)
-        if version is not None:
-            versions[package] = version
-    return versions
-
-
-def describe_software(packages: Iterable[str]) -> str:
-    """The last sentence of a methods paragraph."""
-    own, *others = (f"{name} {version}" for name, version in software_versions(packages).items())
-    return f"The analysis used {own}, with {in_words(others)}."
 
 
 def _describe_counts(dataset: Dataset) -> str:
@@ -138,7 +108,7 @@ def _method(model: Model) -> str:
         backbone = model.features
         return (
             f"a readout trained on fixations, over the frozen network {backbone.name} at about {backbone.patches:,} "
-            f"patches an image (run by transformers {_version('transformers')})"
+            f"patches an image (run by transformers {version_of('transformers')})"
         )
     return _METHODS.get(type(model), f"the PyTorch module {type(model).__name__}")
 

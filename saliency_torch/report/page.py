@@ -9,10 +9,11 @@ import pandas as pd
 from PIL import Image
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.report.methods import CORE_SOFTWARE, describe_data, describe_software
+from saliency_torch.report.methods import describe_data
 from saliency_torch.report.pictures import encode
 from saliency_torch.report.references import cited_in
 from saliency_torch.report.sheets import Drawing, Picture, contact_sheet, in_grid, lay_out
+from saliency_torch.report.software import CORE_SOFTWARE, describe_software
 from saliency_torch.report.table import Table
 from saliency_torch.report.tested import main_tests, replications
 from saliency_torch.report.words import say_p as say_p

@@ -74,6 +74,8 @@ def _usual_names(record_path: Path) -> tuple[str, ...]:
         return _NEVER_THE_USERS
     if not is_done:
         return tuple(name for name in names if name in _NEVER_THE_USERS)
+    if record.get("details", {}).get("files"):
+        return tuple(record["details"]["files"])
     if record.get("format") != 1 and "scores.csv" in names:
         return (*names, "fixation_scores.csv")
     return names
@@ -121,6 +123,11 @@ class OutputFolder:
     def has_results(self) -> bool:
         """Whether this program has written anything here."""
         return bool(self._entries)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the results that are here."""
+        return sorted({name for name, _ in self._entries if self.is_result(name)})
 
     def is_result(self, name: str) -> bool:
         """Whether this program wrote the file. One that has another size by now is the user's."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import filelock
 
+from saliency_torch.report.software import RECORDED_SOFTWARE, software_versions
 from saliency_torch.runtime.output_folder import RESULT_NAMES, RUN_RECORD, OutputFolder, running_in
 from saliency_torch.storage import keep_copy, write_bytes
 
@@ -25,6 +26,26 @@ _LOCKS = ".locks"
 
 
 @dataclass
+class Details:
+    """What a finished run records beside its settings, for a reader and for `compare`.
+
+    Attributes:
+        notices, findings: of its report.
+        data_name, data, model: as a methods paragraph has them. `data` is a list of sentences.
+        copies: for each image that is a copy of another, that other's name.
+        files: its results, for a copy of the folder that lacks the hidden list of them.
+    """
+
+    notices: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    data_name: str = ""
+    data: list[str] = field(default_factory=list)
+    model: str = ""
+    copies: dict[str, str] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Record:
     """The content of `saliency-run.json`.
 
@@ -34,6 +55,8 @@ class Record:
         digest: the `Dataset.digest` of the data that was scored. Format 1 has none.
         status: of each shard, by its number.
         headline: the fields of the run's `Headline`.
+        versions: of saliency_torch, Python and the libraries that decide its numbers. Format 1 has none.
+        details: empty until the run is done, and in format 1.
     """
 
     settings: dict[str, Any]
@@ -41,6 +64,8 @@ class Record:
     digest: str | None = None
     status: dict[str, str] = field(default_factory=dict)
     headline: dict[str, Any] | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     format: int = FORMAT
 
     @staticmethod
@@ -49,7 +74,8 @@ class Record:
         try:
             content = json.loads(path.read_bytes())
             if content["format"] <= FORMAT:
-                return Record(**content)
+                details = Details(**content.pop("details", {}))
+                return Record(**content, details=details)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is damaged. Remove it, or choose another folder.") from error
         raise ValueError(f"{path} has format {content['format']}, which needs a newer saliency_torch.")
@@ -87,11 +113,12 @@ class RecordedRun:
         shard: shards with the same settings share the folder.
 
     Attributes:
-        headline: is recorded when the run ends.
+        headline, details: are recorded when the run ends.
     """
 
     def __init__(self, out: Path, settings: dict[str, Any], defaults: dict[str, Any], shard: int = 0) -> None:
         self.headline: dict[str, Any] | None = None
+        self.details = Details()
         self._out = out
         self._settings = settings
         self._defaults = defaults
@@ -159,6 +186,7 @@ class RecordedRun:
             with self._editing() as record:
                 record.status[self._shard] = _DONE
                 record.headline = self.headline
+                record.details = self.details
 
     def start_saving(self, digest: str | None) -> None:
         """Call this before results are replaced. Those of other data, or another format, are then no longer done."""
@@ -170,3 +198,4 @@ class RecordedRun:
             record.settings = self._settings
             record.defaults = self._defaults
             record.digest = digest
+            record.versions = software_versions(RECORDED_SOFTWARE)

@@ -21,6 +21,7 @@ from saliency_torch.report.page import Report
 from saliency_torch.report.spreadsheets import to_csv
 from saliency_torch.runtime.output_folder import OutputFolder
 from saliency_torch.storage import PathLike
+from saliency_torch.studies.previews import PREVIEWS_FILE, Previews
 
 SCORE_COLUMNS = ["model", "observer", "image", "metric", "value", "fixations", "trial"]
 
@@ -53,12 +54,14 @@ class Results:
         tables: by their files' names, less `.csv`.
         models: the fitted models, by name.
         headline: the score that a sweep optimises.
+        previews: a few maps of the headline's model, for `compare`.
     """
 
     describe: Callable[[], Report]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     models: Mapping[str, _Saves] = field(default_factory=dict)
     headline: Headline | None = None
+    previews: Previews | None = None
 
     @functools.cached_property
     def report(self) -> Report:
@@ -102,6 +105,8 @@ class Results:
         contents = {f"{name}.csv": to_csv(table) for name, table in self.tables.items()}
         for name, model in self.models.items():
             contents[f"models/{name}.safetensors"] = _as_bytes(model)
+        if self.previews is not None:
+            contents[PREVIEWS_FILE] = self.previews.to_json()
         contents["report.html"] = self.report.html(settings or {}).encode()
         OutputFolder(folder).write_all(contents | paper_files(self.report))
 

@@ -4,9 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from saliency_torch.data import load_files
 from saliency_torch.studies.compare import compare
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -81,3 +83,43 @@ def test_selections_are_swept_and_each_gets_its_own_board(command):
     assert [title.partition("data.select=")[2] for title in titles] == ["order <= 4", "order in [5, 6]", "None"]
     counts = [pd.read_csv(f"sweep/{job}/scores.csv").query("metric == 'nss'").fixations.max() for job in range(3)]
     assert counts == [3, 2, 12]
+
+
+def test_the_table_of_all_metrics_has_each_run_s_means_and_the_baselines(command):
+    command("-m", *STORED_RUN, "model=contrast,itti_koch", "out=sweep")
+    results = compare(["sweep", STORED / "v1/run"])
+    table = results.tables["metrics"].set_index("entry")
+    assert {"center", "human"} <= set(table.index[table.baseline])
+
+    scores = pd.read_csv("sweep/1/scores.csv").query("model == 'itti_koch'")
+    for metric, rows in scores.groupby("metric"):
+        by_image = [np.average(own.value, weights=own.fixations) for _, own in rows.groupby("image")]
+        assert table.at["model=itti_koch", metric] == pytest.approx(np.mean(by_image))
+    assert {"GBVS", "Itti–Koch", "centre bias"} <= set(results.report.tables[0].rows.Model)
+
+    [maps] = [figure for figure in results.report.figures if figure.pictures]
+    assert len(maps.pictures) == 3 * maps.columns == 9  # The run of format 1 has no maps.
+    assert {picture.caption for picture in maps.pictures[1:3]} == {"multiscale contrast", "Itti–Koch"}
+    assert maps.pictures[1].jpeg != maps.pictures[2].jpeg
+    assert any("This data is simulated" in notice and "sweep/0" in notice for notice in results.report.notices)
+    assert "corrected p" in results.report.findings[0]
+    assert "over images only" in compare("sweep", "kl").report.findings[0]
+    assert "Itti, L., Koch, C." in " ".join(results.report.references)
+    assert json.loads(Path("sweep/0/saliency-run.json").read_text())["versions"]["pandas"] == pd.__version__
+
+
+def test_runs_without_a_score_are_listed_with_their_findings(command):
+    printed = command("experiment=regions", "model=contrast", "data.images=5", "data.people=4", "out=runs/a")
+    results = compare("runs")
+    assert results.tables["leaderboard"].empty
+    [table] = results.report.tables
+    assert len(table.rows) > 0
+    assert all(finding in printed for finding in table.rows.Finding)
+    assert "1 of 1 runs finished" in results.report.html({})
+
+
+def test_a_copy_without_hidden_files_still_knows_its_figures(command, lab):
+    command(*lab, "model=contrast", "out=run")
+    shutil.copytree("run", "images/copy", ignore=shutil.ignore_patterns(".*"))
+    assert len(list(Path("images/copy/figures").glob("*.png"))) > 0
+    assert len(load_files("images").stimuli) == 6

@@ -1,23 +1,23 @@
-"""Ranking the runs that scored the same data, and testing their differences."""
+"""A leaderboard for each set of runs that scored the same data."""
 
-import itertools
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from saliency_torch.metrics import HIGHER_IS_BETTER
-from saliency_torch.stats.paired import TestResult, holm, mean_interval, t_test, tabulate
+from saliency_torch.stats.paired import tabulate
+from saliency_torch.studies.compare import labels
+from saliency_torch.studies.compare.ranking import Ranking, Scoring, corrected, estimates, rank, to_cells, unit_means
 from saliency_torch.studies.compare.runs import Run, group_of
 from saliency_torch.studies.compare.same_data import group_by_data
-
-_ALL_PAIRS_UP_TO = 12
-"""With more entries than this, only the best is tested against the others."""
 
 RUN_COLUMNS = ["run", "status", "metric", "value"]
 """The columns of `runs.csv` before the settings."""
 
 _LEADERBOARD_COLUMNS = ["comparison", "entry", "runs", "metric", "value", "ci_low", "ci_high"]
+_METRICS_COLUMNS = ["comparison", "entry", "baseline", *HIGHER_IS_BETTER]
 
 
 @dataclass(frozen=True)
@@ -25,19 +25,28 @@ class Board:
     """The runs of one experiment on the same data. Those that differ only in seed are averaged into one entry.
 
     Attributes:
-        means: for each image or observer, which `unit` says (rows), and each entry from the best down (columns).
-        run_counts: of each entry.
-        tests: by their pair of entries.
+        title: by the command's settings.
+        name: the same in words.
+        entries: the runs of each, from the best entry down.
+        baselines: the `estimates` of the other models that the best entry's runs scored.
+        entry_scores, baseline_scores: the mean of each (rows) by every metric (columns).
         by_setting: for each swept setting, the mean score at each of its values.
     """
 
     title: str
-    metric: str
-    unit: str
-    means: pd.DataFrame
-    run_counts: Counter[str]
-    tests: dict[tuple[str, str], TestResult]
+    name: str
+    scoring: Scoring
+    entries: dict[str, list[Run]]
+    ranking: Ranking
+    baselines: pd.DataFrame
+    entry_scores: pd.DataFrame
+    baseline_scores: pd.DataFrame
     by_setting: dict[str, pd.Series]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Of all entries."""
+        return [run for runs in self.entries.values() for run in runs]
 
 
 @dataclass(frozen=True)
@@ -55,74 +64,93 @@ class Comparison:
     tables: dict[str, pd.DataFrame]
 
 
-def swept_settings(runs: list[Run]) -> list[str]:
-    """The settings that differ between runs, other than those that only follow from the choice of a group."""
-    values: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-    for run in runs:
-        for key, value in run.settings_of().items():
-            choice = run.settings.get(group_of(key)) if "." in key else None
-            values[key, choice].add(value)
-    return sorted({key for (key, _), distinct in values.items() if len(distinct) > 1})
-
-
-def _label(settings: dict[str, str], keys: list[str]) -> str:
-    return " ".join(f"{key}={settings[key]}" for key in keys if key in settings)
-
-
-def _score_by_setting(runs: list[Run], key: str) -> pd.Series:
+def _score_by_setting(runs: Sequence[Run], key: str) -> pd.Series:
     values = pd.Series([run.settings_of().get(key) for run in runs])
     numbers = pd.to_numeric(values, errors="coerce")
     if numbers.count() == values.count():
         values = numbers
-    return pd.Series([run.means.mean() for run in runs]).groupby(values).mean()
+    return pd.Series([run.value for run in runs]).groupby(values).mean()
 
 
-def _board(runs: list[Run], title: str) -> Board:
-    first = runs[0]
-    assert first.metric is not None
-    swept = [key for key in swept_settings(runs) if group_of(key) != "data"]  # The data is the same by any name.
-    naming = [key for key in swept if key != "seed"]
-    if not naming:
-        naming = ["model" if "model" in first.settings else "experiment"]
-    labels = [_label(run.settings_of(), naming) or _label(run.settings_of(), ["model"]) for run in runs]
-
-    by_run = pd.concat([run.means for run in runs], axis=1)
-    means = by_run.T.groupby(pd.Index(labels)).mean().T
-    ranking = means.mean().sort_values(ascending=not HIGHER_IS_BETTER[first.metric]).index
-    pairs = list(itertools.combinations(ranking, 2))
-    if len(ranking) > _ALL_PAIRS_UP_TO:
-        pairs = [pair for pair in pairs if pair[0] == ranking[0]]
-    tests = {(a, b): t_test(means[a], means[b], family=title, metric=first.metric) for a, b in pairs}
-
-    by_setting = {key: _score_by_setting(runs, key) for key in swept}
-    return Board(title, first.metric, first.unit, means[ranking], Counter(labels), holm(tests), by_setting)
+def _by_metric(runs: Sequence[Run], model: str | None = None) -> dict[str, float]:
+    """A model's mean by each metric that it has, averaged over the runs. By default it is each run's own model."""
+    means = {}
+    for metric in HIGHER_IS_BETTER:
+        scored = [(run.rows(metric, model), run.unit) for run in runs]
+        by_run = [unit_means(rows, unit).mean() for rows, unit in scored if len(rows)]
+        if by_run:
+            means[metric] = sum(by_run) / len(by_run)
+    return means
 
 
-def _titles(groups: list[list[Run]]) -> list[str]:
-    """Each group's experiment and metric, with the settings that tell its data from the others'."""
-    firsts = [runs[0] for runs in groups]
-    keys = sorted({"data", *swept_settings(firsts)})
-    titles = []
-    for run in firsts:
-        data = _label(run.settings_of("data"), keys)
-        titles.append(f"{run.settings['experiment']} by {run.metric} on {data}")
-    return titles
+def _as_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
+    return pd.DataFrame(list(scores.values()), list(scores), list(HIGHER_IS_BETTER), float)
 
 
-def _leaderboard(boards: list[Board]) -> pd.DataFrame:
+def _board(runs: list[Run], title: str, name: str) -> Board:
+    metric = runs[0].metric
+    assert metric is not None
+    copies = {image: original for run in runs for image, original in run.details.copies.items()}
+    scoring = Scoring(metric, runs[0].unit, copies)
+    entries = labels.group_entries(runs)
+    ranking = rank({entry: to_cells([run.rows(metric) for run in own]) for entry, own in entries.items()}, scoring)
+    entries = {entry: entries[entry] for entry in ranking.means.index}
+
+    # A ceiling or a study's control depends on the run's model, so they are not averaged over entries.
+    best_runs = entries[ranking.means.index[0]]
+    baselines = dict.fromkeys(model for run in best_runs for model, _ in run.scores if model != run.model)
+    cells = {model: to_cells([run.rows(metric, model) for run in best_runs]) for model in baselines}
+    swept = [key for key in labels.swept_settings(runs) if group_of(key) != "data"]
+    return Board(
+        title=title,
+        name=name,
+        scoring=scoring,
+        entries=entries,
+        ranking=ranking,
+        baselines=estimates({model: own for model, own in cells.items() if len(own)}, scoring),
+        entry_scores=_as_table({entry: _by_metric(own) for entry, own in entries.items()}),
+        baseline_scores=_as_table({model: _by_metric(best_runs, model) for model in baselines}),
+        by_setting={key: _score_by_setting(runs, key) for key in swept},
+    )
+
+
+def _leaderboard(boards: Sequence[Board]) -> pd.DataFrame:
     rows = []
     for board in boards:
-        for entry, values in board.means.items():
-            rows.append((board.title, entry, board.run_counts[entry], board.metric, *mean_interval(values)))
+        for entry, estimate in board.ranking.means.iterrows():
+            rows.append((board.title, entry, len(board.entries[entry]), board.scoring.metric, *estimate))
     return pd.DataFrame(rows, columns=_LEADERBOARD_COLUMNS)
 
 
-def _run_table(runs: list[Run]) -> pd.DataFrame:
+def _metrics_table(boards: Sequence[Board]) -> pd.DataFrame:
+    rows = []
+    for board in boards:
+        rows += [(board.title, entry, False, *means) for entry, means in board.entry_scores.iterrows()]
+        rows += [(board.title, model, True, *means) for model, means in board.baseline_scores.iterrows()]
+    return pd.DataFrame(rows, columns=_METRICS_COLUMNS)
+
+
+def _test_table(boards: Sequence[Board]) -> pd.DataFrame:
+    tests = [test for board in boards for test in board.ranking.tests.values()]
+    return tabulate(tests).assign(
+        p_corrected=[test.p_corrected for test in tests],  # `tabulate` knows nothing of the pairs that were left out.
+        leaderboard=[board.title for board in boards for _ in board.ranking.tests],
+    )
+
+
+def _run_table(runs: Sequence[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
-        outcome = (str(run.folder), run.status, run.metric, run.means.mean())
+        outcome = (str(run.folder), run.status, run.metric, run.value)
         rows.append(dict(zip(RUN_COLUMNS, outcome, strict=True)) | run.settings)
     return pd.DataFrame(rows)
+
+
+def _made_distinct(titles: Sequence[str], firsts: Sequence[Run]) -> list[str]:
+    return [
+        title if titles.count(title) == 1 else f"{title}, as {run.folder} read it"
+        for title, run in zip(titles, firsts, strict=True)
+    ]
 
 
 def analyse(runs: list[Run]) -> Comparison:
@@ -133,15 +161,17 @@ def analyse(runs: list[Run]) -> Comparison:
             alike[run.settings["experiment"], run.metric].append(run)
     groups = [group for members in alike.values() for group in group_by_data(members)]
 
-    titles = _titles(groups)
-    boards = []
-    for members, title in zip(groups, titles, strict=True):
-        is_ambiguous = titles.count(title) > 1
-        boards.append(_board(members, f"{title}, as {members[0].folder} read it" if is_ambiguous else title))
+    firsts = [group[0] for group in groups]
+    titles = labels.board_titles(firsts)
+    names = labels.board_names(firsts)
+    boards = list(map(_board, groups, _made_distinct(titles, firsts), _made_distinct(names, firsts)))
+    rankings = corrected([board.ranking for board in boards])
+    boards = [replace(board, ranking=ranking) for board, ranking in zip(boards, rankings, strict=True)]
 
     tables = {
         "leaderboard": _leaderboard(boards),
-        "tests": tabulate(test for board in boards for test in board.tests.values()),
+        "metrics": _metrics_table(boards),
+        "tests": _test_table(boards),
         "runs": _run_table(runs),
     }
     return Comparison(runs, boards, len(set(titles)) < len(titles), tables)

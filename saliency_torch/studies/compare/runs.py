@@ -1,6 +1,7 @@
 """Finding the folders of runs, and reading what each one scored."""
 
 import glob
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +12,13 @@ import pandas as pd
 from saliency_torch.report.spreadsheets import read_scores
 from saliency_torch.runtime.output_folder import RUN_RECORD
 from saliency_torch.storage import PathLike
-from saliency_torch.studies.record import Record
-from saliency_torch.studies.results import means_by
+from saliency_torch.studies.compare.ranking import unit_means
+from saliency_torch.studies.record import Details, Record
 
 EVALUATIONS = ("evaluate", "train")
 """These are about images, and score all of them. The studies are about observers, on images that vary by seed."""
+
+_NO_SCORES = pd.DataFrame({"observer": [], "image": [], "value": [], "fixations": []})
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,8 @@ class Run:
         settings: by the command's names.
         record: None if it is unreadable.
         metric: by which it is ranked, if it has scores.
-        means: of its headline model by that metric, for each image or observer.
+        model: the one in its scores that stands for it.
+        scores: the rows of its `scores.csv`, by model and metric.
     """
 
     folder: Path
@@ -35,11 +39,31 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)
     record: Record | None = None
     metric: str | None = None
-    means: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    model: str = ""
+    scores: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it finished, even if it lacks the scores to be ranked by."""
+        return self.record is not None and self.record.is_done
+
+    @property
+    def details(self) -> Details:
+        """What it recorded beside its settings. An earlier run's are empty."""
+        return self.record.details if self.record else Details()
+
+    def rows(self, metric: str, model: str | None = None) -> pd.DataFrame:
+        """The scores of a model, by default its own. There are no rows if it has none by this metric."""
+        return self.scores.get((model or self.model, metric), _NO_SCORES)
+
+    @property
+    def value(self) -> float:
+        """Its own model's mean by its `metric`."""
+        return math.nan if self.metric is None else unit_means(self.rows(self.metric), self.unit).mean()
 
     @property
     def unit(self) -> str:
-        """What each of its `means` is of: an `image` or an `observer`."""
+        """What its means are over: each `image` or each `observer`."""
         return "image" if self.settings["experiment"] in EVALUATIONS else "observer"
 
     @property
@@ -80,10 +104,10 @@ def _find_records(runs: PathLike | Sequence[PathLike]) -> list[Path]:
 
 def _with_scores(run: Run, headline: dict[str, Any], metric: str | None) -> Run:
     metric = metric or headline["metric"]
-    means = means_by(read_scores(run.folder / "scores.csv"), run.unit, metric)
-    if headline["model"] not in means:
+    scores = dict(iter(read_scores(run.folder / "scores.csv").groupby(["model", "metric"], sort=False)))
+    if (headline["model"], metric) not in scores:
         return replace(run, status=f"has no {metric} scores")
-    return replace(run, metric=metric, means=means[headline["model"]])
+    return replace(run, metric=metric, model=headline["model"], scores=scores)
 
 
 def _read_run(path: Path, metric: str | None) -> Run:
@@ -94,7 +118,7 @@ def _read_run(path: Path, metric: str | None) -> Run:
         if not record.is_done:
             return replace(run, status="; ".join(record.status.values()))
         return _with_scores(run, record.headline, metric) if record.headline else run
-    except (OSError, ValueError, AttributeError) as error:
+    except (OSError, ValueError, AttributeError, KeyError) as error:
         return replace(run, status=f"unreadable: {error}")
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from saliency_torch.report.spreadsheets import read_scores
 from saliency_torch.studies.compare.runs import EVALUATIONS, Run
 
 _EQUAL_WITHIN = 1e-3
@@ -26,12 +25,9 @@ def _sums(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _evidence(run: Run) -> _Evidence:
-    assert run.record is not None and run.record.headline is not None
-    scores = read_scores(run.folder / "scores.csv")
-    metric = "nss" if (scores.metric == "nss").any() else run.metric
-    scores = scores[scores.metric == metric]
-    own = _sums(scores[scores.model == run.record.headline["model"]])
-    center = _sums(scores[scores.model == "center"])
+    metric = "nss" if len(run.rows("nss")) else str(run.metric)
+    own = _sums(run.rows(metric))
+    center = _sums(run.rows(metric, "center"))
 
     protocol = run.settings_of("seed", "experiment")
     protocol.pop("experiment.metric", None)

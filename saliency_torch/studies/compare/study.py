@@ -20,7 +20,8 @@ def compare(runs: PathLike | Sequence[PathLike], metric: str | None = None) -> R
         metric: to rank by, in place of each run's own headline metric.
 
     Returns:
-        The tables `leaderboard`, `tests` and `runs`. The last lists failed runs too.
+        The tables `leaderboard`, `metrics` (every entry and baseline by every metric), `tests` (over observers and
+        images) and `runs`. The last lists failed runs too.
 
     Example:
         >>> compare("sweep", metric="auc").tables["leaderboard"]  # doctest: +SKIP

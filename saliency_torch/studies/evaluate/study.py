@@ -12,6 +12,7 @@ from saliency_torch.studies.evaluate.analysis import analyse
 from saliency_torch.studies.evaluate.fit import fit_models
 from saliency_torch.studies.evaluate.names import Models, name_models
 from saliency_torch.studies.evaluate.report import write_report
+from saliency_torch.studies.previews import Previews
 from saliency_torch.studies.results import Results
 from saliency_torch.studies.scoring.baselines import Baselines
 
@@ -59,4 +60,6 @@ def evaluate(
     baselines = Baselines(dataset, workspace or Workspace(), folds, seed)
     fitted = fit_models(models, baselines, refit)
     evaluation = analyse(baselines, fitted, metric)
-    return Results(functools.partial(write_report, evaluation), dict(evaluation.tables), headline=evaluation.headline)
+    previews = Previews.of(dataset, fitted[evaluation.headline.model].maps.batch)
+    describe = functools.partial(write_report, evaluation)
+    return Results(describe, dict(evaluation.tables), headline=evaluation.headline, previews=previews)

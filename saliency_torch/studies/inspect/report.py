@@ -95,7 +95,8 @@ def _observers(dataset: Dataset) -> Table:
     table = pd.DataFrame(counts).reindex(dataset.observers).fillna(0).astype(int)
     if dataset.groups:
         table["group"] = pd.Series(dataset.groups)
-    return Table("Observers", "", table.reset_index(names="observer"))
+    rows = table.reset_index(names="observer").rename(columns=str.capitalize)
+    return Table("Observers", "What each contributes. Fixations are the scored ones.", rows, latex="observers")
 
 
 def _own_columns(dataset: Dataset) -> pd.DataFrame:
@@ -108,7 +109,7 @@ def _own_columns(dataset: Dataset) -> pd.DataFrame:
                 holds = f"numbers from {values.min():g} to {values.max():g}"
             else:
                 holds = some_of(values.astype(str).unique().tolist(), 6)
-            rows.append({"column": name, "of the": level, "holds": holds, "empty": len(table) - len(values)})
+            rows.append({"Column": name, "Of the": level, "Holds": holds, "Empty": len(table) - len(values)})
     return pd.DataFrame(rows)
 
 
@@ -116,6 +117,7 @@ def write_report(dataset: Dataset, shown: int) -> Report:
     """The counts, scanpaths on `shown` of the images, and the columns that a selection can use."""
     report = Report.about("What was read", dataset)
     report.findings = _findings(dataset)
+    report.software = ["numpy", "pandas", "pillow"]
     report.figures.append(_scanpaths(dataset, shown))
     if dataset.observers:
         report.figures.append(_distributions(dataset))

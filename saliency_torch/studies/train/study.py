@@ -11,6 +11,7 @@ from saliency_torch.layers.deep import DeepSaliency
 from saliency_torch.runtime.workspace import Workspace, model_name
 from saliency_torch.studies.evaluate.analysis import analyse
 from saliency_torch.studies.evaluate.fit import fit_models
+from saliency_torch.studies.previews import Previews
 from saliency_torch.studies.results import Results
 from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.train.report import write_report
@@ -48,4 +49,5 @@ def train(
     assert deep is not None
     trained = deep.train(np.ones(len(dataset.stimuli), bool))
     describe = functools.partial(write_report, evaluation)
-    return Results(describe, dict(evaluation.tables), {"deep": trained}, evaluation.headline)
+    previews = Previews.of(dataset, fitted[name].maps.batch)
+    return Results(describe, dict(evaluation.tables), {"deep": trained}, evaluation.headline, previews)
