@@ -35,6 +35,10 @@ _STYLE: Any = {
 }
 
 _LONGEST_LABEL = 44
+
+_PICTURE_DPI = 200
+"""Of the heat maps and photographs inside a chart. The rest of it is lines and text."""
+
 _DASHES = ("-", "--", ":")
 
 _MOST_MARKERS = 19
@@ -73,7 +77,7 @@ def _drawn(draw: Draw, size: tuple[float, float]) -> Drawing:
     with _styled():
         figure = matplotlib.figure.Figure(size, layout="constrained")
         draw(figure.add_subplot())
-        figure.savefig(file, format="svg", metadata=_NO_METADATA)
+        figure.savefig(file, format="svg", dpi=_PICTURE_DPI, metadata=_NO_METADATA)
     document = file.getvalue()
     svg = document[document.index(b"<svg") :]  # Without its prologue, it can be a part of another.
     width, height = size

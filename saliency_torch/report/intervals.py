@@ -12,7 +12,8 @@ from saliency_torch.stats.paired import mean_interval
 
 _COLUMNS = 3
 _ROW_HEIGHT = 26
-_WIDE_PLOT, _NARROW_PLOT = 440, 220
+_WIDE_PLOT = 320
+_NARROW_PLOT = 220
 
 
 def _panel(means: pd.DataFrame, dots: pd.DataFrame | None, label: str, width: float) -> Panel:

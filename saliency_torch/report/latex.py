@@ -72,7 +72,10 @@ def _tabular(table: Table, rows: Sequence[Row]) -> list[str]:
     for row in rows:
         if row.group:
             lines.append(rf"\addlinespace\multicolumn{{{len(numeric)}}}{{l}}{{\emph{{{escape(row.group)}}}}} \\")
-        lines.append(" & ".join(map(escape, row.cells)) + r" \\")
+        cells = [escape(cell) for cell in row.cells]
+        if row.is_marked:
+            cells = [rf"\textbf{{{cell}}}" for cell in cells]
+        lines.append(" & ".join(cells) + r" \\")
     return [*lines, r"\bottomrule", r"\end{tabular}%"]
 
 
@@ -95,7 +98,8 @@ def to_latex(table: Table, name: str) -> str:
     r"""A file for `\input`, whose table has the label `tab:NAME`."""
     body = table.body
     lines = [_PREAMBLE]
-    caption = rf"\caption{{{escape(f'{table.title}. {table.caption}'.strip())}}}\label{{tab:{name}}}"
+    text = f"{table.title.removesuffix('.')}. {table.caption}".strip()
+    caption = rf"\caption{{{escape(text)}}}\label{{tab:{name}}}"
     for start in range(0, max(len(body), 1), _MOST_ROWS):
         end = start + _MOST_ROWS
         lines += _float(table, body[start:end], caption, table.footnotes if end >= len(body) else ())

@@ -27,8 +27,8 @@ CROSSED_MODEL = (
 """What `stats.crossed_model.CrossedModel` does."""
 
 HOLM = (
-    "The p-values were corrected by Holm's method within each family of tests. Confidence intervals are 95%, "
-    "and are not corrected."
+    f"The p-values were corrected by Holm's method {cite('holm1979')} within each family of tests. Confidence "
+    "intervals are 95%, and are not corrected."
 )
 
 _PUBLISHED_DATA = {"OSIE": "xu2014", "MIT1003": "judd2009", "EyeCrowd": "jiang2014", "Clarke et al.": "clarke2013"}
@@ -43,6 +43,8 @@ _METHODS = {
     layers.ColorSpatialDistribution: f"the colour spatial distribution {cite('liu2011')}",
     layers.FaceMap: "a Gaussian on each face that kornia's YuNet detector found",
 }
+
+_CHANNELS = {"D": "DKL colour", "C": "opponent colour", "I": "intensity", "O": "orientation"}
 
 _SELECTED = "Selected: "
 """How `Dataset.select` starts its note."""
@@ -96,6 +98,8 @@ def _settings(model: object) -> list[str]:
     settings = []
     for name in inspect.signature(type(model).__init__).parameters:
         value = _say_setting(vars(model).get(name))
+        if name == "channels" and isinstance(model, layers.GBVS | layers.IttiKoch):
+            value = f"[{', '.join(_CHANNELS[letter] for letter in model.channels)}]"
         if value is not None and name not in ("resize", "path"):
             settings.append(f"{name.replace('_', ' ')} = {value}")
     return settings
@@ -106,8 +110,9 @@ def _method(model: Model) -> str:
         return f"the ready-made maps in the folder “{Path(str(model.path)).resolve().name}”"
     if isinstance(model, layers.DeepSaliency):
         backbone = model.features
+        network = f"{backbone.name} {cite('oquab2023')}" if "dinov2" in backbone.name.lower() else backbone.name
         return (
-            f"a readout trained on fixations, over the frozen network {backbone.name} at about {backbone.patches:,} "
+            f"a readout trained on fixations, over the frozen network {network} at about {backbone.patches:,} "
             f"patches an image (run by transformers {version_of('transformers')})"
         )
     return _METHODS.get(type(model), f"the PyTorch module {type(model).__name__}")
@@ -116,8 +121,8 @@ def _method(model: Model) -> str:
 def describe_model(model: Model) -> str:
     """A model with its reference and its settings, to follow words such as "Maps came from".
 
-    >>> describe_model(layers.IttiKoch(blur=0.05))
-    'the Itti–Koch model (Itti et al., 1998), with channels = CIO and blur = 0.05'
+    >>> describe_model(layers.IttiKoch(channels="CI", blur=0.05))
+    'the Itti–Koch model (Itti et al., 1998), with channels = [opponent colour, intensity] and blur = 0.05'
     """
     settings = _settings(model)
     if not settings:

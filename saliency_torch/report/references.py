@@ -26,7 +26,7 @@ REFERENCES = {
         "Clarke et al.",
         "Clarke, A., Coco, M., & Keller, F.",
         2013,
-        "The impact of attentional, linguistic and visual features during object naming. Frontiers in Psychology",
+        "The impact of attentional, linguistic, and visual features during object naming. Frontiers in Psychology",
     ),
     "dziemianko2013": Reference(
         "Dziemianko et al.",
@@ -40,6 +40,12 @@ REFERENCES = {
         2006,
         "Graph-based visual saliency. Advances in Neural Information Processing Systems, 545–552",
     ),
+    "holm1979": Reference(
+        "Holm",
+        "Holm, S.",
+        1979,
+        "A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics, 6, 65–70",
+    ),
     "itti1998": Reference(
         "Itti et al.",
         "Itti, L., Koch, C., & Niebur, E.",
@@ -47,7 +53,12 @@ REFERENCES = {
         "A model of saliency-based visual attention for rapid scene analysis. "
         "IEEE Transactions on Pattern Analysis and Machine Intelligence, 20, 1254–1259",
     ),
-    "jiang2014": Reference("Jiang et al.", "Jiang, M., Xu, J., & Zhao, Q.", 2014, "Saliency in crowd"),
+    "jiang2014": Reference(
+        "Jiang et al.",
+        "Jiang, M., Xu, J., & Zhao, Q.",
+        2014,
+        "Saliency in crowd. European Conference on Computer Vision",
+    ),
     "judd2009": Reference(
         "Judd et al.",
         "Judd, T., Ehinger, K., Durand, F., & Torralba, A.",
@@ -74,6 +85,12 @@ REFERENCES = {
         2015,
         "A new approach to modeling the influence of image features on fixation selection in scenes. "
         "Annals of the New York Academy of Sciences, 1339, 82–96",
+    ),
+    "oquab2023": Reference(
+        "Oquab et al.",
+        "Oquab, M., Darcet, T., Moutakanni, T., et al.",
+        2023,
+        "DINOv2: Learning robust visual features without supervision. arXiv:2304.07193",
     ),
     "peters2005": Reference(
         "Peters et al.",
@@ -105,7 +122,7 @@ REFERENCES = {
         "Xu et al.",
         "Xu, J., Jiang, M., Wang, S., Kankanhalli, M., & Zhao, Q.",
         2014,
-        "Predicting human gaze beyond pixels. Journal of Vision",
+        "Predicting human gaze beyond pixels. Journal of Vision, 14(1), 28",
     ),
     "ye2013": Reference(
         "Ye et al.",

@@ -23,7 +23,7 @@ _CHARACTER_WIDTH = 7.5
 _TICK_SPACING = 44
 _TITLE_HEIGHT = 24
 _AXIS_HEIGHT = 46
-_GAP = 24
+_GAP = 16
 
 _DIGITS = 9
 """Values that agree to this many digits are drawn as one."""

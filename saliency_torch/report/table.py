@@ -12,8 +12,8 @@ from saliency_torch.report.words import capitalised
 NO_VALUE = "–"
 
 _NUMBER = r"[−+-]?(\d[\d,]*\.?\d*(e[−+-]\d+)?|inf)%?"
-_NUMERIC = re.compile(rf"|{NO_VALUE}|(< )?{_NUMBER}( ?(to|±|\(|\[|,) ?{_NUMBER}[)\]]?)*")
-"""A cell that holds a number, an interval, or a number with its interval."""
+_NUMERIC = re.compile(rf"|{NO_VALUE}|(< )?{_NUMBER}( ?(to|±|\(|\[|,) ?{_NUMBER}[)\]]?)*|(\(\d+\))+")
+"""A cell that holds a number, an interval, a number with its interval, or the marks of footnotes."""
 
 _SMALLEST_FIXED = 5e-4
 """A smaller number would show as 0.000."""
@@ -24,6 +24,7 @@ class Row(NamedTuple):
 
     group: str
     cells: list[str]
+    is_marked: bool
 
 
 def _say_floats(values: np.ndarray) -> list[str]:
@@ -44,6 +45,8 @@ def _say_floats(values: np.ndarray) -> list[str]:
 def _say_cell(value: Any) -> str:
     if isinstance(value, float):
         return _say_floats(np.array([value]))[0]
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return _say_floats(np.array([value], float))[0]
     return NO_VALUE if value is None or value is pd.NA else str(value)
 
 
@@ -62,6 +65,7 @@ class Table(NamedTuple):
         groups: a heading for each row, if the rows fall into groups.
         footnotes: lines to go below.
         stacks: on a narrow screen each row becomes a block, so that none of it is out of sight.
+        marked: whether each row stands out, if any do.
     """
 
     title: str
@@ -71,6 +75,7 @@ class Table(NamedTuple):
     groups: Sequence[str] = ()
     footnotes: Sequence[str] = ()
     stacks: bool = False
+    marked: Sequence[bool] = ()
 
     @property
     def headings(self) -> list[str]:
@@ -91,6 +96,7 @@ class Table(NamedTuple):
         previous = ""
         for position, cells in enumerate(zip(*columns, strict=True)):
             group = self.groups[position] if self.groups else ""
-            rows.append(Row(capitalised(group) if group != previous else "", list(cells)))
+            heading = capitalised(group) if group != previous else ""
+            rows.append(Row(heading, list(cells), bool(self.marked) and self.marked[position]))
             previous = group
         return rows

@@ -1,13 +1,22 @@
 """`tests.csv` as tables for a reader: the difference, its interval and p first, under headings in words."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 
 import pandas as pd
 
 from saliency_torch.report.references import authors
 from saliency_torch.report.table import NO_VALUE, Table
-from saliency_torch.report.words import METRIC_NAMES, MODEL_NAMES, capitalised, decimals_for, p_digits, say_number
+from saliency_torch.report.words import (
+    ALPHA,
+    METRIC_NAMES,
+    MODEL_NAMES,
+    capitalised,
+    decimals_for,
+    p_digits,
+    say_number,
+)
 from saliency_torch.stats.paired import COLUMNS
 
 _PAPER_COLUMNS = ("paper_test", "paper_statistic", "paper_p", "paper_p_corrected")
@@ -59,29 +68,34 @@ def _numbers(values: pd.Series, decimals: int = 2) -> list[str]:
     return [NO_VALUE if pd.isna(value) else say_number(value, decimals) for value in pd.to_numeric(values, "coerce")]
 
 
-def _remarks(test: pd.Series) -> list[str]:
-    """What a reader must know of one test, in sentences."""
-    remarks = []
-    if test.test and not pd.isna(test.p):
-        effect = f" Effect size: {test.effect_type}." if test.effect_type else ""
-        remarks.append(f"Test: {test.test}.{effect}")
-    if test.note:
-        remarks.append(test.note.removesuffix(".") + ".")
-    return remarks
+def _method(test: pd.Series) -> str:
+    """The kind of test and of effect size. There is none if the test could not be made."""
+    if pd.isna(test.p):
+        return ""
+    effect = f"; effect size: {test.effect_type}" if test.effect_type else ""
+    return f"{test.test}{effect}."
 
 
 def _footnotes(tests: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The numbers of each row's footnotes, and the footnotes. One that holds for all rows has no number."""
-    by_row = [_remarks(test) for _, test in tests.iterrows()]
-    distinct = dict.fromkeys(remark for remarks in by_row for remark in remarks)
-    common = [remark for remark in distinct if all(remark in remarks for remarks in by_row)]
-    numbers = {remark: number for number, remark in enumerate([own for own in distinct if own not in common], 1)}
+    """The numbers of each row's footnotes, and the footnotes. The usual method has no number."""
+    methods = [_method(test) for _, test in tests.iterrows()]
+    uses = Counter(filter(None, methods))
+    usual = max(uses, key=uses.__getitem__, default="")
+    footnotes = []
+    if usual:
+        footnotes.append(f"Test: {usual}" if len(uses) == 1 else f"Test, unless noted: {usual}")
 
+    numbers: dict[str, int] = {}
     cells = []
-    for remarks in by_row:
-        marks = [str(numbers[remark]) for remark in remarks if remark in numbers]
-        cells.append(", ".join(marks) or NO_VALUE)
-    return cells, [*common, *(f"({number}) {remark}" for remark, number in numbers.items())]
+    for method, note in zip(methods, tests.note, strict=True):
+        remarks = []
+        if method and method != usual:
+            remarks.append(f"Test: {method}")
+        if note:
+            remarks.append(note.removesuffix(".") + ".")
+        marks = [f"({numbers.setdefault(remark, len(numbers) + 1)})" for remark in remarks]
+        cells.append("".join(marks) or NO_VALUE)
+    return cells, [*footnotes, *(f"({number}) {remark}" for remark, number in numbers.items())]
 
 
 def _frame(columns: _Columns) -> pd.DataFrame:
@@ -111,7 +125,10 @@ def main_tests(title: str, caption: str, tests: pd.DataFrame, names: Mapping[str
     if tests.p_corrected.notna().any():
         within = " within each group of rows" if groups else ""
         footnotes.insert(0, f"Corrected p is by Holm's method{within}. Intervals are not corrected.")
-    return Table(title, caption, _frame(columns), latex, groups, footnotes, stacks=True)
+    marked = (tests.p_corrected < ALPHA).tolist()
+    if any(marked):
+        footnotes.insert(1, f"Rows in bold have a corrected p below {ALPHA}.")
+    return Table(title, caption, _frame(columns), latex, groups, footnotes, stacks=True, marked=marked)
 
 
 def replications(paper: str, tests: pd.DataFrame, names: Mapping[str, str], latex: str) -> Table | None:

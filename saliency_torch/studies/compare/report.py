@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.report import methods
 from saliency_torch.report.page import Report, Table
+from saliency_torch.report.references import cite
 from saliency_torch.report.words import (
     capitalised,
     counted,
@@ -59,6 +61,19 @@ def _say_leader(board: Board, names: Mapping[str, str]) -> str:
     return finding
 
 
+def _say_other_leaders(board: Board, names: Mapping[str, str]) -> list[str]:
+    """A warning where the leader is the leader only by some metrics."""
+    metrics_by_leader = defaultdict(list)
+    for metric, means in board.entry_scores.dropna(axis=1).items():
+        means = means if HIGHER_IS_BETTER[metric] else -means
+        if means.max() > means.iloc[0]:
+            metrics_by_leader[means.idxmax()].append(metric_label(metric))
+    if not metrics_by_leader:
+        return []
+    leaders = [f"{names[entry]} has the best mean {in_words(own)}" for entry, own in metrics_by_leader.items()]
+    return [f"The order depends on the metric: {'; '.join(leaders)}. Those leads are not tested here."]
+
+
 def _run_notices(runs: Sequence[Run]) -> list[str]:
     """Each of the runs' own notices once, with the runs that gave it."""
     folders = defaultdict(list)
@@ -105,7 +120,7 @@ def _score_table(board: Board, names: Mapping[str, str]) -> Table:
 
 def _add_board(report: Report, board: Board, comparison: Comparison) -> None:
     names = entry_names(board.entries)
-    report.findings.append(_say_leader(board, names))
+    report.findings += [_say_leader(board, names), *_say_other_leaders(board, names)]
     report.figures += board_figures(board, names)
     report.tables.append(_score_table(board, names))
 
@@ -139,8 +154,8 @@ def _methods(comparison: Comparison) -> list[str]:
         sentences.append("CC, SIM and KL pool the observers, and were tested with paired t-tests over images only.")
     if any(board.ranking.tests for board in boards):
         sentences.append(
-            "Since the leaders were chosen by the same scores, the p-values were corrected by Holm's method for all "
-            "pairs of entries. Confidence intervals are 95%, and are not corrected."
+            "Since the leaders were chosen by the same scores, the p-values were corrected for all pairs of entries "
+            f"by Holm's method {cite('holm1979')}. Confidence intervals are 95%, and are not corrected."
         )
     made_by = {run.record.versions.get("saliency_torch") for run in comparison.runs if run.record} - {None}
     if made_by:
@@ -152,7 +167,7 @@ def _methods(comparison: Comparison) -> list[str]:
 
 def _add_unranked(report: Report, runs: Sequence[Run]) -> None:
     """Quote the findings of the runs that ask their own questions."""
-    unranked = [run for run in runs if run.is_done and run.settings["experiment"] in _WITH_OWN_QUESTIONS]
+    unranked = [run for run in runs if run.details.findings and run.settings["experiment"] in _WITH_OWN_QUESTIONS]
     if not unranked:
         return
     experiments = in_words(dict.fromkeys(run.settings["experiment"] for run in unranked))
