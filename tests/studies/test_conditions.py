@@ -123,10 +123,12 @@ def test_the_study_runs_without_the_detectors_weights(dataset, workspace, monkey
     monkeypatch.setattr(st.FaceMap, "detect", no_weights)
     stimuli = [dataclasses.replace(stimulus, faces=None) for stimulus in dataset.stimuli]
     trials = dataset.table("trials").rename(columns={"condition": "spread"})
+    trials["spread"] = trials.spread.map({"control": "center", "treatment": "faces"})  # Also the ids of models.
     unknown = dataset.replace(stimuli=stimuli, side_tables={"trials": trials})
     results = study_conditions(unknown, "spread", MODEL, workspace, labels=0)
     assert results.tables["measures"].faces.isna().all()
-    assert set(results.tables["measures"].spread_own) == {"control", "treatment"}
+    assert set(results.tables["measures"].spread_own) == {"center", "faces"}
+    assert "center vs faces" in results.report.html({})
     assert "Looking at faces was not measured. No weights." in results.report.notices
 
 

@@ -53,7 +53,7 @@ def test_categories_keep_their_order(simulated):
     [
         ([20, 25, 31, 33, 40, 47, 52, np.nan], {}, None),
         ([1, 2, 3, 4, 5, 6, 6, 6], {}, None),
-        ([10, 2], {}, ["own 2", "own 10"]),
+        ([10, 2], {}, ["2", "10"]),
         ([10, 2], {"continuous": True}, None),
         ([20, 25, 31, 33, 40, 47, 52, 60], {"split": [47, 31]}, ["own below 31", "own 31 to 47", "own from 47"]),
     ],
@@ -61,6 +61,12 @@ def test_categories_keep_their_order(simulated):
 def test_numbers_are_a_slope_or_levels(simulated, values, settings, levels):
     design = find_design(with_column(simulated, "observers", values), "own", **settings)
     assert design.continuous if levels is None else design.levels == levels
+
+
+def test_numbers_and_flags_are_named_with_their_column(simulated):
+    design = find_design(with_column(simulated, "observers", [True, False]), "own")
+    assert design.comparison(design.pairs[0]) == "False vs True"
+    assert [design.label(level) for level in ("True", "-1.5", "search")] == ["own True", "own -1.5", "search"]
 
 
 def test_periods_have_a_row_for_each_trial_and_level(simulated):

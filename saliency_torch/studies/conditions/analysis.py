@@ -64,7 +64,7 @@ def run_tests(dataset: Dataset, design: Design, content: Content, metrics: Seque
     """Measure the trials, and compare the levels in each of the `metrics`."""
     measured = measure_trials(dataset, design, content)
     means = {}
-    tests = {}
+    tests: dict[Comparison, TestResult] = {}
     for metric in measured.measures:
         means[metric], by_pair = estimate_effects(design, measured, metric)
         tests |= {Comparison(metric, pair): test for pair, test in by_pair.items() if metric in metrics}

@@ -100,7 +100,7 @@ def merge_spellings(texts: pd.Series) -> dict[str, str]:
 def name_levels(values: pd.Series) -> tuple[pd.Series, list[str]]:
     """A column as levels, and what the report must say about their spelling. An empty cell has no level."""
     if is_numeric(values):
-        names = {value: f"{values.name} {say_number(value)}" for value in sorted(values.dropna().unique())}
+        names = {value: say_number(value) for value in sorted(values.dropna().unique())}
         return values.map(names).astype(pd.CategoricalDtype(list(dict.fromkeys(names.values())))), []
 
     texts = values.dropna().astype(str)

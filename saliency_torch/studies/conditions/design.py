@@ -1,6 +1,7 @@
 """What is compared: the rows of the analysis, their levels, and how those vary over observers and images."""
 
 import itertools
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -59,6 +60,11 @@ class Design:
             lower, upper = self.levels
             return [Pair(upper, lower)]
         return [Pair(*levels) for levels in itertools.combinations(self.levels, 2)]
+
+    def label(self, level: str) -> str:
+        """A level in a sentence or a figure, where a bare number or flag would say nothing."""
+        is_code = re.fullmatch(r"true|false|[-+\d.,e]*\d", level.casefold())
+        return f"{self.by} {level}" if is_code else level
 
     def comparison(self, pair: Pair) -> str:
         """What `tests.csv` calls a pair."""

@@ -57,7 +57,7 @@ def _slope(design: Design, measured: Measured, metric: str) -> Effects:
     terms = pd.DataFrame({"constant": 1.0, "slope": values - values.mean()})
     model = CrossedModel(design.rows.assign(value=measured.tested[metric]), terms)
     means = {
-        f"{design.by} {say_number(end)}": model.contrast({"constant": 1, "slope": end - values.mean()})
+        say_number(end): model.contrast({"constant": 1, "slope": end - values.mean()})
         for end in (values.min(), values.max())
     }
 

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from saliency_torch.report.page import Figure
 from saliency_torch.report.words import ALPHA, capitalised, is_reliable, model_label
 from saliency_torch.studies.conditions import places
 from saliency_torch.studies.conditions.analysis import Analysis, Comparison
-from saliency_torch.studies.conditions.design import Pair
+from saliency_torch.studies.conditions.design import Design, Pair
 
 _MOST_DIFFERENCES = 9
 _MOST_EXAMPLE_LEVELS = 4
@@ -26,6 +25,14 @@ _EVEN = 1 / places.CELLS**2
 """Each cell's share of the fixations if they were spread evenly. Heat maps are drawn in multiples of it."""
 
 _TIME_AXES = {"order": "Fixation number", "onset": "Time from the image's appearance (ms)"}
+
+
+def _name(design: Design, level: str) -> str:
+    return short(design.label(level))
+
+
+def _name_difference(design: Design, pair: Pair) -> str:
+    return f"{_name(design, pair.first)}\nless {_name(design, pair.second)}"
 
 
 def _draw_map(values: np.ndarray, title: str, limit: float, outlined: np.ndarray | None, axes: Any) -> None:
@@ -53,7 +60,9 @@ def _reliable_cells(analysis: Analysis, pair: Pair) -> np.ndarray:
 def _heat_maps(analysis: Analysis) -> Figure:
     by_level = analysis.tested.places.by_level
     limit = max(own.max() for own in by_level.values())
-    panels = [functools.partial(_draw_map, own, short(level), limit, None) for level, own in by_level.items()]
+    panels = [
+        functools.partial(_draw_map, own, _name(analysis.design, level), limit, None) for level, own in by_level.items()
+    ]
     caption = "The mean of each level's trials, with every image stretched over the same frame."
     return chart("Heat maps", caption, panels, _MAP_INCHES, columns=3)
 
@@ -70,7 +79,9 @@ def _differences(analysis: Analysis) -> list[Figure]:
 
     panels = []
     for pair, effect in effects.items():
-        title = f"One SD more of {short(design.by)}" if design.continuous else "\nless ".join(map(short, pair))
+        title = (
+            f"{short(design.by)} higher by {step:.3g} (one SD)" if design.continuous else _name_difference(design, pair)
+        )
         panels.append(functools.partial(_draw_map, effect, title, limit, _reliable_cells(analysis, pair)))
     caption = (
         "Red is more looking, and blue less. A black line surrounds any cluster that holds over observers and images "
@@ -93,8 +104,9 @@ def _draw_on_image(grey: np.ndarray, values: np.ndarray | None, title: str, limi
 
 
 def _examples(analysis: Analysis) -> list[Figure]:
-    levels = analysis.design.levels[:_MOST_EXAMPLE_LEVELS]
-    pair = analysis.design.pairs[0]
+    design = analysis.design
+    levels = design.levels[:_MOST_EXAMPLE_LEVELS]
+    pair = design.pairs[0]
     panels: list[Draw] = []
     names = []
     for image, maps in analysis.tested.places.by_image.items():
@@ -102,9 +114,9 @@ def _examples(analysis: Analysis) -> list[Figure]:
         names.append(repr(stimulus.name))
         draw = functools.partial(_draw_on_image, np.asarray(pictures.thumbnail(stimulus).convert("L")))
         limit = max(own.max() for own in maps.values())
-        panels += [functools.partial(draw, maps.get(level), short(level), limit) for level in levels]
+        panels += [functools.partial(draw, maps.get(level), f"\n{_name(design, level)}", limit) for level in levels]
         difference = maps[pair.first] - maps[pair.second] if set(pair) <= set(maps) else None
-        panels.append(functools.partial(draw, difference, "\nless ".join(map(short, pair)), limit / 2))
+        panels.append(functools.partial(draw, difference, _name_difference(design, pair), limit / 2))
     if not panels:
         return []
     caption = (
@@ -114,19 +126,19 @@ def _examples(analysis: Analysis) -> list[Figure]:
     return [chart("Heat maps of single images", caption, panels, (2.4, 2.0), columns=len(levels) + 1)]
 
 
-def _draw_course(points: pd.DataFrame, levels: Sequence[str], along: str, axes: Any) -> None:
-    for level, colour, marker in zip(levels, itertools.cycle(pictures.PALETTE), itertools.cycle(_MARKERS)):
+def _draw_course(points: pd.DataFrame, design: Design, along: str, axes: Any) -> None:
+    for level, colour, marker in zip(design.levels, itertools.cycle(pictures.PALETTE), itertools.cycle(_MARKERS)):
         own = points[points.level == level]
         axes.fill_between(own.position, own.ci_low, own.ci_high, color=colour, alpha=0.15, linewidth=0)
         axes.plot(own.position, own.nss, color=colour, marker=marker, markersize=3.5)
     axes.set(xlabel=_TIME_AXES[along], ylabel="NSS")
     axes.locator_params(axis="x", integer=True)
-    axes.legend(axes.lines, map(short, levels), fontsize=8)
+    axes.legend(axes.lines, [_name(design, level) for level in design.levels], fontsize=8)
 
 
 def _time_course(analysis: Analysis) -> Figure:
     courses = analysis.time_course.groupby("along", sort=False)
-    panels = [functools.partial(_draw_course, points, analysis.design.levels, along) for along, points in courses]
+    panels = [functools.partial(_draw_course, points, analysis.design, along) for along, points in courses]
     caption = (
         f"The {model_label(analysis.content.model)} map at the fixations, with 95% intervals over observers and "
         "images, for at most as long as half of the trials last. time_course.csv has the numbers."
@@ -141,14 +153,17 @@ def _means(analysis: Analysis) -> list[Figure]:
     of_looking = {}
     of_regions = {}
     for metric, means in analysis.tested.means.items():
-        table = pd.DataFrame([(mean.value, *mean.interval) for mean in means.values()], list(means))
+        levels = [analysis.design.label(level) for level in means]
+        table = pd.DataFrame([(mean.value, *mean.interval) for mean in means.values()], levels)
         if means and metric.startswith("region_"):
             of_regions[metric.removeprefix("region_")] = table
         elif means:
             of_looking[capitalised(measures[metric].heading)] = table
 
     what = "The fitted line at the column's lowest and highest value" if analysis.design.continuous else "Means"
-    caption = f"{what}, with 95% intervals over observers and images. Levels may differ though these overlap."
+    caption = (
+        f"{what}, with 95% intervals over observers and images. Intervals can overlap where a test finds an effect."
+    )
     charts = {"Means of the measures": of_looking, "Shares of fixations on regions": of_regions}
     return [estimate_chart(title, caption, panels) for title, panels in charts.items() if panels]
 

@@ -35,7 +35,7 @@ def say_design(design: Design) -> str:
         kind = f"is continuous, from {rows.value.min():g} to {rows.value.max():g}"
     else:
         counts = rows.level.value_counts(sort=False)
-        levels = [f"{level} ({counted(count, 'trial')})" for level, count in counts.items()]
+        levels = [f"{design.label(level)} ({counted(count, 'trial')})" for level, count in counts.items()]
         kind = f"has the levels {in_words(levels)}"
     ways = [f"{design.varies(unit)} {unit}s" for unit in ("observer", "image")]
     if design.within_trials:
@@ -43,15 +43,22 @@ def say_design(design: Design) -> str:
     return f"The column {design.by!r} {kind}. It varies {in_words(ways)}."
 
 
+def _say_order(design: Design, pair: Pair) -> str:
+    """What follows a word such as "longer"."""
+    if design.continuous:
+        return f"as {design.by} rises"
+    return f"for {design.label(pair.first)} than for {design.label(pair.second)}"
+
+
 def _say_measure(analysis: Analysis, metric: str, pair: Pair, test: TestResult) -> str:
     measure = analysis.tested.measured.measures[metric]
     direction = measure.more if test.difference > 0 else measure.less
     if analysis.design.continuous:
-        by = analysis.design.by
-        evidence = say_test(test, measure.unit, what=f"slope for each unit of {by}:")
-        return f"{direction} as {by} rises ({evidence}; standardised slope {say_number(test.effect_size)})"
-    evidence = f"{say_test(test, measure.unit)}; Cohen's d {say_number(test.effect_size)}"
-    return f"{direction} for {pair.first} than for {pair.second} ({evidence})"
+        slope = say_test(test, measure.unit, what=f"slope for each unit of {analysis.design.by}:")
+        evidence = f"{slope}; standardised slope {say_number(test.effect_size)}"
+    else:
+        evidence = f"{say_test(test, measure.unit)}; Cohen's d {say_number(test.effect_size)}"
+    return f"{direction} {_say_order(analysis.design, pair)} ({evidence})"
 
 
 def _whereabouts(cluster: Cluster) -> str:
@@ -64,9 +71,7 @@ def _whereabouts(cluster: Cluster) -> str:
 def _say_heat_map(analysis: Analysis, pair: Pair, test: TestResult) -> str:
     largest = analysis.tested.places.differences[pair].clusters[0]
     amount = "more" if largest.mass > 0 else "less"
-    levels = f"for {pair.first} than for {pair.second}"
-    if analysis.design.continuous:
-        levels = f"as {analysis.design.by} rises"
+    levels = _say_order(analysis.design, pair)
     evidence = f"a cluster of {test.effect_size:.0%} of the image; {say_p(test.p_corrected, corrected=True)}"
     return f"{amount} looking around the {_whereabouts(largest)} {levels} ({evidence})"
 
@@ -76,7 +81,7 @@ def _say_reliable(analysis: Analysis, metric: str, tests: dict[Pair, TestResult]
     surest = sorted(tests.items(), key=lambda item: item[1].p)[:_MOST_PAIRS]
     if metric == SEPARATION:
         opening = "The levels look at different places in the same image: observers agree more within than between"
-        clauses = [f"{pair.first} and {pair.second} ({say_test(test)})" for pair, test in surest]
+        clauses = [f"{in_words(map(analysis.design.label, pair))} ({say_test(test)})" for pair, test in surest]
     elif metric == places.METRIC:
         opening = "Over all images, the heat maps show"
         clauses = [_say_heat_map(analysis, pair, test) for pair, test in surest]
@@ -90,6 +95,22 @@ def _say_reliable(analysis: Analysis, metric: str, tests: dict[Pair, TestResult]
     return finding
 
 
+def _say_nearest(analysis: Analysis, metrics: list[str]) -> str:
+    """The intervals of the measures that came nearest to a finding, as a further sentence."""
+    design = analysis.design
+    measures = analysis.tested.measured.measures
+    tests = [
+        (metric, pair, test)
+        for (metric, pair), test in analysis.tested.tests.items()
+        if metric in metrics and metric in measures and not math.isnan(test.p)
+    ]
+    clauses = []
+    for metric, pair, test in sorted(tests, key=lambda item: item[2].p)[:_MOST_PAIRS]:
+        what = "slope" if design.continuous else f"{' less '.join(map(design.label, pair))}:"
+        clauses.append(f"the {measures[metric].title} ({say_test(test, measures[metric].unit, what=what)})")
+    return f" Nearest to a finding came {in_words(clauses)}." if clauses else ""
+
+
 def _say_unreliable(analysis: Analysis, metrics: list[str]) -> str:
     names = titles(analysis)
     regions = [metric for metric in metrics if metric.startswith("region_")]
@@ -99,7 +120,7 @@ def _say_unreliable(analysis: Analysis, metrics: list[str]) -> str:
     what = "slope" if analysis.design.continuous else "difference"
     return (
         f"No reliable {what} was found in: {'; '.join(listed)}. That does not show that there is none: "
-        "the intervals under Tests say how large each could be."
+        f"the intervals under Tests say how large each could be.{_say_nearest(analysis, metrics)}"
     )
 
 

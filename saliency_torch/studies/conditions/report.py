@@ -28,10 +28,12 @@ def _mean_table(analysis: Analysis) -> Table:
         for metric, means in analysis.tested.means.items()
         if means
     }
-    rows = pd.DataFrame.from_dict(cells, "index").fillna("–")
+    rows = pd.DataFrame.from_dict(cells, "index").fillna("–").rename(columns=analysis.design.label)
     what = "The fitted line at the column's ends" if analysis.design.continuous else "Each level's mean"
     caption = f"{what}, with its 95% interval over observers and images."
-    return Table("Means", caption, rows.reset_index(names="Measure", allow_duplicates=True), latex="levels")
+    return Table(
+        "Means", caption, rows.reset_index(names="Measure", allow_duplicates=True), latex="levels", stacks=True
+    )
 
 
 def _describe_measures(analysis: Analysis) -> list[str]:
@@ -93,7 +95,8 @@ def _notices(analysis: Analysis) -> list[str]:
 
 def write_report(analysis: Analysis) -> Report:
     """The findings in words, the figures, the tables of means and tests, and the methods."""
-    report = Report.about(f"How looking differs with {analysis.design.by}", analysis.dataset)
+    design = analysis.design
+    report = Report.about(f"How looking differs with {design.by}", analysis.dataset)
     report.notices += _notices(analysis)
     report.findings = state_findings(analysis)
     report.figures = draw_figures(analysis)
@@ -102,9 +105,10 @@ def write_report(analysis: Analysis) -> Report:
     tests = tabulate(analysis.tested.tests.values())
     measures = analysis.tested.measured.measures
     names = titles(analysis) | {metric: measure.heading for metric, measure in measures.items()}
-    what = (
-        "A slope is for one unit of the column." if analysis.design.continuous else "The first level less the second."
-    )
+    if not design.continuous:
+        names |= {design.comparison(pair): " vs ".join(map(design.label, pair)) for pair in design.pairs}
+    what = "A slope is for one unit of the column." if design.continuous else "The first level less the second."
     report.add_tests(tests.dropna(subset="p"), f"{what} All are corrected together.", names)
-    report.methods += [say_design(analysis.design), *_describe_measures(analysis), *_describe_tests(analysis)]
+    report.methods += [say_design(design), *design.notices]
+    report.methods += [*_describe_measures(analysis), *_describe_tests(analysis)]
     return report

@@ -1,7 +1,5 @@
 """Saliency at the fixations as a trial goes on."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 
@@ -35,6 +33,14 @@ def _positions(design: Design) -> dict[str, pd.Series]:
     return positions
 
 
+def _mean_with_interval(rows: pd.DataFrame) -> tuple[float, float, float]:
+    try:
+        mean = crossed_mean(rows)
+    except CannotTest:
+        return rows.value.mean(), np.nan, np.nan
+    return mean.value, *mean.interval
+
+
 def trace_saliency(design: Design, nss: pd.Series) -> pd.DataFrame:
     """The content of `time_course.csv`, from the NSS of each row of `dataset.scored`."""
     points = []
@@ -43,9 +49,5 @@ def trace_saliency(design: Design, nss: pd.Series) -> pd.DataFrame:
         by_row = fixations.groupby(["row", "position"]).nss.mean().reset_index()
         by_row = by_row.join(design.rows[["observer", "image", "level"]], on="row").rename(columns={"nss": "value"})
         for (level, position), rows in by_row.groupby(["level", "position"], observed=True):
-            mean, low, high = rows.value.mean(), np.nan, np.nan
-            with contextlib.suppress(CannotTest):
-                estimate = crossed_mean(rows)
-                mean, (low, high) = estimate.value, estimate.interval
-            points.append((level, along, position, mean, low, high, len(rows)))
+            points.append((level, along, position, *_mean_with_interval(rows), len(rows)))
     return pd.DataFrame(points, columns=COLUMNS)
