@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.log import Log
+from saliency_torch.data.misfit import require_screen_like
 from saliency_torch.data.screen import Screen
 
 _SAME_ASPECT = 1.02
@@ -19,6 +20,7 @@ class Frame(NamedTuple):
 
     axes: Screen = Screen()
     on_image: bool = False
+    on_screen: bool = False
     pixels_per_degree: float | None = None
 
 
@@ -135,6 +137,9 @@ def _place_in_frame(
     if screen.needs_size and not has_screen.all():
         _check_unknown_screen(shown_sizes[~has_screen], screen)
         log.note("The screen's size is not known, so each image is taken to have filled it (`Screen(size=...)`).")
+    is_unplaced = ~has_screen & ~is_stated
+    if frame.on_screen and not screen.places_image and is_unplaced.any():
+        require_screen_like(points[is_unplaced], shown_sizes[is_unplaced], screen)
     on_screen = screen.to_pixels(points, _or(screen_sizes, shown_sizes), frame.pixels_per_degree)
     return Placement((on_screen - corners) / zooms, zooms, known_corners)
 

@@ -147,9 +147,10 @@ def test_impossible_times_are_refused_by_file_and_row(images, truth, tmp_path, c
 
 
 @pytest.mark.parametrize(("unit", "factor"), [("s", 0.001), ("us", 1000)])
-def test_times_in_another_unit_must_be_said(images, truth, unit, factor):
+def test_times_in_another_unit_are_converted(images, truth, unit, factor):
     table = truth.assign(onset=truth.onset * factor, duration=truth.duration * factor)
     assert_reads_as(load_files(images, table, time_unit=unit), truth)
     for part in (table, table.drop(columns="duration"), table.drop(columns="onset")):
-        with pytest.raises(ValueError, match=f"time_unit='{unit}'"):
-            load_files(images, part)
+        assert_reads_as(load_files(images, part), truth, part.columns.intersection(["onset", "duration"]))
+    with pytest.raises(ValueError, match=f"time_unit='{unit}'"):
+        load_files(images, table.head(4))

@@ -44,7 +44,10 @@ def find_roles(header: Sequence[str], table_format: TableFormat, given: Mapping[
         names = table_format.columns.get(role)
         if role in given or names == ():
             continue
-        position = find_column(header, (*(names or ()), *plain.HEADINGS.get(role, ())))
+        names = (*(names or ()), *plain.HEADINGS.get(role, ()))
+        if role == "x" and not _has(header, "y"):  # R calls a column of row names X.
+            names = (*(name for name in names if name != "x"), "x")
+        position = find_column(header, names)
         if position is not None and position not in positions.values():
             positions[role] = position
 

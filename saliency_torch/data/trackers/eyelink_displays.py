@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from saliency_torch.data.tables import read_text
+from saliency_torch.data.trackers.eyelink_marks import usual_role
 from saliency_torch.data.trackers.eyelink_trials import IMAGE_FILE, Trial
 from saliency_torch.data.trackers.format import Request
 
@@ -93,7 +94,23 @@ def mentioned(trial: Trial, request: Request) -> list[Display]:
         # A name may hold spaces, so each word in turn is tried as its start.
         head = text[: suffix.end()]
         names = [head[word.start() :] for word in re.finditer(r"[^\s=:,;\"']+", head)]
-        image = next(filter(request.is_image, names), names[-1])
+        after_prefix = names[-1].partition("_")[2]  # As in ONSET_barn.png.
+        is_mark = bool(after_prefix) and usual_role(text) is not None
+        image = next(filter(request.is_image, [*names, after_prefix] if is_mark else names), names[-1])
         if not displays or displays[-1].image != image:
             displays.append(Display(line, time, image, {}))
+    return displays
+
+
+def mentioned_by_stem(trials: list[Trial], request: Request) -> list[list[Display]]:
+    """For each trial, the image whose name ends its `TRIALID` or its mark of an appearance, as in `stim_on barn`."""
+    displays = []
+    for trial in trials:
+        named = []
+        for line, time, text in trial.messages:
+            stem = text.rpartition(" ")[2]
+            is_about_image = text.startswith("TRIALID") or usual_role(text) == "appeared"
+            if is_about_image and not stem.isdecimal() and request.is_image(stem):
+                named.append(Display(line, time, stem, {}))
+        displays.append(named)
     return displays

@@ -13,17 +13,10 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.paths import some_of
-from saliency_torch.data.trackers.eyelink_displays import Display, drawn, mentioned
+from saliency_torch.data.trackers.eyelink_displays import Display, drawn, mentioned, mentioned_by_stem
+from saliency_torch.data.trackers.eyelink_marks import MARKED_ROLES, mark_times, refuse_unexplained_screens
 from saliency_torch.data.trackers.eyelink_trials import IMAGE_FILE, Trial
 from saliency_torch.data.trackers.format import Request
-
-_STIMULUS = r"(image|img|picture|pic|scene|stimulus|stim|display)[ _]?"
-
-_USUAL_MESSAGES = {
-    "appeared": re.compile(rf"(SYNCTIME|{_STIMULUS}(onset|on|start))\b", re.IGNORECASE),
-    "end": re.compile(rf"(blank[ _]?screen|TRIAL_RESULT|!V\s+CLEAR|{_STIMULUS}(offset|off|end))\b", re.IGNORECASE),
-}
-"""How SR Research's examples, and most labs, mark an image's appearance and its end."""
 
 _UNNAMED = "?"
 """Stands for the image in a file that names none, until a table of trials or the only image takes its place."""
@@ -33,14 +26,6 @@ _SAME_FRAME_MS = 50
 
 _CLOSING_MS = 200
 """An `IMGLOAD` this near the end of a block was sent afterwards, for Data Viewer, and times nothing."""
-
-
-def _times(trial: Trial, role: str, request: Request) -> list[float]:
-    """When the messages came that mark the image's appearance (`appeared`) or its `end`."""
-    pattern = _USUAL_MESSAGES[role]
-    if request.columns.get(role):
-        pattern = re.compile(rf"{re.escape(request.columns[role])}(?!\w)", re.IGNORECASE)
-    return [message.time for message in trial.messages if pattern.match(message.text)]
 
 
 def _variable(variables: pd.DataFrame, role: str, request: Request) -> str | None:
@@ -83,7 +68,7 @@ def _with_image(image: str, displays: list[Display], trial: Trial, request: Requ
     candidates = same[:1] or [display for display in displays if display.area == largest]
 
     if len({display.line for display in candidates}) > 1:
-        onsets = _times(trial, "appeared", request)
+        onsets = mark_times(trial, "appeared", request)
         if len(onsets) != 1:
             raise ValueError(
                 f"the trial at line {trial.line} has several screens, and does not say which is the image. "
@@ -111,7 +96,7 @@ def _unmarked_appearance(display: Display, is_only_image: bool, trial: Trial, re
 
 def _appearances(displays: list[Display], trial: Trial, request: Request) -> list[tuple[float, Display]]:
     """Each image, and when it appeared. A message that marks an appearance goes with the display nearest in time."""
-    onsets = np.array(_times(trial, "appeared", request))
+    onsets = np.array(mark_times(trial, "appeared", request))
     distances = np.abs(np.subtract.outer([display.time for display in displays], onsets))
     goes_with = distances <= distances.min(axis=0, initial=np.inf) + _SAME_FRAME_MS
     is_only_image = len({display.image for display in displays} - {""}) == 1
@@ -132,7 +117,7 @@ def _appearances(displays: list[Display], trial: Trial, request: Request) -> lis
 
 def _showings(trial: Trial, displays: list[Display], request: Request) -> list[dict[str, Any]]:
     """The trial's showings, each with the roles of a `Recording`."""
-    marked_ends = _times(trial, "end", request) + [block.end for block in trial.blocks]
+    marked_ends = mark_times(trial, "end", request) + [block.end for block in trial.blocks]
     timed = _appearances(displays, trial, request)
     # Of what appears together, a known image comes first, and the rest is passed over.
     timed.sort(key=lambda pair: pair[0] - _SAME_FRAME_MS * request.is_image(pair[1].image))
@@ -171,8 +156,8 @@ def find_showings(
         The showings as `place_in_showings` takes them, and their other variables under the same index. There is
         no column `image` if the file names none.
     """
-    for role in _USUAL_MESSAGES:
-        if request.columns.get(role) and not any(_times(trial, role, request) for trial in trials):
+    for role in MARKED_ROLES:
+        if request.columns.get(role) and not any(mark_times(trial, role, request) for trial in trials):
             raise ValueError(
                 f"no trial has a message {request.columns[role]!r}. Check `columns={{'{role}': MESSAGE}}`."
             )
@@ -185,6 +170,8 @@ def find_showings(
         names["image"] = _image_variable(variables, request)
         if names["image"] is None:
             displays = [mentioned(trial, request) or shown for trial, shown in zip(trials, displays, strict=True)]
+            if not any(displays):
+                displays = mentioned_by_stem(trials, request)
     is_named = names["image"] is not None or any(display.image for display in itertools.chain(*displays))
 
     showings = []
@@ -196,6 +183,7 @@ def find_showings(
             shown = _with_image(_UNNAMED, shown, trial, request)
         for showing in _showings(trial, shown, request):
             showings.append(showing | {"trial": trial.id, "position": position})
+    refuse_unexplained_screens([(trials[showing["position"]], showing) for showing in showings], request)
 
     table = pd.DataFrame(showings, columns=None if showings else ["position"])
     own = variables.iloc[table.pop("position")].set_axis(table.index)

@@ -73,6 +73,7 @@ class TableFormat:
         time_units: `s`, `ms` or `us`, for each time whose unit the format fixes. A unit in the heading wins.
         axes: as in `Recording`.
         on_image: as in `Recording`.
+        on_screen: as in `Recording`.
         needs: the roles without which the header is refused.
         finish: what is left to do once the columns are typed and the times are in ms. It usually returns
             `dataclasses.replace(recording, rows=...)`.
@@ -85,6 +86,7 @@ class TableFormat:
     time_units: Mapping[str, str] = field(default_factory=dict)
     axes: Screen = field(default_factory=Screen)
     on_image: bool = False
+    on_screen: bool = False
     needs: tuple[str, ...] = ("x", "y")
     finish: Callable[[Recording, Source, Request], Recording] | None = None
 

@@ -14,6 +14,7 @@ from saliency_torch.data.screen import Screen
 from saliency_torch.data.trackers.common import number_runs, numbers_of, one_row_a_fixation, without_columns
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import Recording, Rows
+from saliency_torch.data.trackers.steps.observers import require_one_person
 
 _FILE_KIND = re.compile(r"_(all_gaze|fixations)$", re.IGNORECASE)
 
@@ -70,6 +71,10 @@ def _finish(recording: Recording, source: Source, request: Request) -> Recording
         rows["appeared"] = 0.0
 
     own = without_columns(recording.own, _TRACKER_COLUMNS)
+    if "observer" not in source.headings and "observer" not in request.columns and own is not None:
+        # A lab may have merged its files. Gazepoint's USER holds messages, and is no person.
+        added = own.drop(columns=["USER", "AOI"], errors="ignore")
+        require_one_person(rows.filter(["image", "onset"]).assign(row=rows.index), added, are_samples=True)
     if request.samples is True:
         return dataclasses.replace(
             recording, rows=_samples(rows, time, source, request), kind=Rows.RAW_SAMPLES, own=own
@@ -91,6 +96,7 @@ EXPORT = TableFormat(
     },
     time_units={"onset": "s", "duration": "s"},
     axes=Screen(units="fractions", y_up=False),
+    on_screen=True,
     needs=("x", "y", "onset"),
     finish=_finish,
 )

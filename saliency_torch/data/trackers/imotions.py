@@ -133,5 +133,6 @@ SENSOR_DATA = TableFormat(
     },
     time_units={"onset": "ms", "duration": "ms"},
     needs=(),
+    on_screen=True,
     finish=_finish,
 )

@@ -72,7 +72,10 @@ def _on_surface(recording: Recording, source: Source, request: Request) -> Recor
 def _finish_neon(recording: Recording, source: Source, request: Request) -> Recording:
     nanoseconds = numbers_of(source, ["start timestamp [ns]"], request)
     rows = recording.rows
-    if nanoseconds is not None:
+    if nanoseconds is not None and nanoseconds.duplicated().mean() > 0.5 and not rows.duplicated().any():
+        request.log.note("A spreadsheet has rounded the timestamps, so onsets are unknown.")
+        rows = rows.drop(columns="onset", errors="ignore")
+    elif nanoseconds is not None:
         rows = rows.assign(onset=nanoseconds / 1e6)
     return _on_surface(dataclasses.replace(recording, rows=rows), source, request)
 

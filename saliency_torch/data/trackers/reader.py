@@ -112,6 +112,7 @@ def read_fixations(source: PathLike | pd.DataFrame, request: Request, others: Co
         raise no_image_column(without_image[0], reading.parts[without_image[0]].own.columns)
     if len(reading.parts) > 1:
         merge.refuse_repeated_files(reading.parts)
+        merge.refuse_files_of_two_eyes(reading.parts)
 
     parts = list(reading.parts.values())
     roles, geometry = merge.concatenate(parts)

@@ -85,6 +85,7 @@ class Recording:
         own: the user's own columns, as text or typed. Each number in the index of `rows` is in its index once.
         axes: the `units`, `origin` and `y_up` of `x` and `y`, where the format fixes them. The user's settings win.
         on_image: whether `x` and `y` are measured on the image as it was shown, and not on the screen.
+        on_screen: whether they are otherwise known to be the screen's. A lab's own table is taken as the image's.
         pixels_per_degree: on the screen, if the file states it. The user's wins.
         is_tidy: whether it is as `Dataset.table` gives it, so that its trials, order and onsets are kept as they are.
     """
@@ -94,5 +95,6 @@ class Recording:
     own: pd.DataFrame | None = None
     axes: Screen = field(default_factory=Screen)
     on_image: bool = False
+    on_screen: bool = False
     pixels_per_degree: float | None = None
     is_tidy: bool = False

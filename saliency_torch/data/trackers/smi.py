@@ -147,10 +147,15 @@ def _finish_idf_samples(recording: Recording, source: Source, request: Request) 
 
 def _finish_event_statistics(recording: Recording, source: Source, request: Request) -> Recording:
     rows = recording.rows
-    if re.search("trial", source.headings["onset"], re.IGNORECASE):
+    if re.search("trial", source.headings.get("onset") or source.headings.get("end", ""), re.IGNORECASE):
         rows = rows.assign(appeared=0.0)
+    if "Raw" in source.headings.get("onset", ""):
+        rows = rows.drop(columns="end", errors="ignore")
     if "event" in rows:
         rows = rows.assign(event=_events(rows.event).fillna(""))
+    else:
+        is_fixation = rows.x.notna()  # Saccades and blinks have rows too.
+        rows = rows[is_fixation]
     if "eye" in rows:
         rows = rows.assign(eye=rows.eye.where(rows.eye.str.lower().isin(["left", "right"]), ""))
     # An event has a row for each area of interest that it falls in.
@@ -164,6 +169,7 @@ RAW_DATA = TableFormat(
     columns={"onset": ("RecordingTime",), "group": ("Category Group",)},
     time_units={"onset": "ms"},
     needs=("onset",),
+    on_screen=True,
     finish=_finish_raw_data,
 )
 
@@ -173,24 +179,27 @@ IDF_SAMPLES = TableFormat(
     columns={"onset": ("Time",), "type": ("Type",)},
     time_units={"onset": "us"},
     needs=("onset",),
+    on_screen=True,
     finish=_finish_idf_samples,
 )
 
 EVENT_STATISTICS = TableFormat(
     name="BeGaze's event statistics",
     signatures=[
-        [f"Event Start {clock} Time", f"{fixation} Position X"]
-        for clock in ("Trial", "Raw")
+        [f"Event {time}", f"{fixation} Position X"]
+        for time in ("Start Trial Time", "Start Raw Time", "Duration")
         for fixation in ("Fixation", "Visual Intake")
     ],
     columns={
         "x": ("Fixation Position X", "Visual Intake Position X"),
         "y": ("Fixation Position Y", "Visual Intake Position Y"),
         "onset": ("Event Start Trial Time", "Event Start Raw Time"),
+        "end": ("Event End Trial Time",),
         "duration": ("Event Duration",),
         "event": ("Category",),
         "eye": ("Eye L/R",),
     },
-    time_units={"onset": "ms", "duration": "ms"},
+    time_units={"onset": "ms", "end": "ms", "duration": "ms"},
+    on_screen=True,
     finish=_finish_event_statistics,
 )

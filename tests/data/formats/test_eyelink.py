@@ -241,3 +241,43 @@ def test_a_filled_screen_needs_its_size(truth, read, assert_true_to):
 def test_what_cannot_be_read_right_is_refused(old, new, message, truth, read):
     with pytest.raises(ValueError, match=message):
         read(asc(truth).replace(old, new))
+
+
+def with_later_screen(truth, onset, later, **layout):
+    """A file in which the message `later` comes 430 ms after `onset`."""
+    layout = {"before": [CENTRED], **layout}
+    return asc(truth, during=[onset, f"-430 {later}"], **layout)
+
+
+@pytest.mark.parametrize(
+    ("onset", "end"),
+    [
+        ("image online at 1234", "image offline at 1664"),
+        ("start_phase scene", "end_phase scene"),
+        ("DISPLAY_IMAGE", "DISPLAY_BLANK"),
+        ("PictureSlide_Onset", "Mask_Onset"),
+        ("stim_onset_{trial}", "stim_offset_{trial}"),
+        ("ONSET", "OFFSET"),
+        ("SYNCTIME", "TIMEOUT"),
+    ],
+)
+def test_labs_word_their_marks_in_many_ways(onset, end, truth, read):
+    table = read(with_later_screen(truth, onset, end)).table()
+    assert table.onset.tolist() == truth.onset[truth.onset < 430].tolist()
+
+
+@pytest.mark.parametrize(("onset", "end"), [("ONSET_{image}", "OFFSET_{image}"), ("stim_on {stem}", "stim_off")])
+def test_a_mark_may_name_the_image(onset, end, truth, read):
+    truth["stem"] = truth.image.str.removesuffix(".png")
+    table = read(with_later_screen(truth, onset, end, before=[]), screen=SCREEN).table()
+    columns = ["image", "x", "onset"]
+    assert table[columns].to_numpy().tolist() == truth[truth.onset < 430][columns].to_numpy().tolist()
+
+
+def test_a_screen_that_may_have_replaced_the_image_is_refused(truth, read, assert_true_to):
+    text = with_later_screen(truth, "SYNCTIME", "question_screen {trial}")
+    with pytest.raises(ValueError, match="the message 'question_screen' while"):
+        read(text)
+    assert read(text, columns={"end": "question_screen"}).table().onset.max() == 360
+    assert_true_to(read(text, columns={"end": ""}))
+    assert_true_to(read(with_later_screen(truth, "SYNCTIME", "KEY_PRESS")))

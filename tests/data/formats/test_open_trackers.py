@@ -196,9 +196,35 @@ def test_bids(bids, gaze, truth, load, assert_true_to):
         ({"physio": {"x_coordinate": {"Units": "mm"}}}, "in 'mm'"),
         ({"physio": {"StartTime": 500}}, "Check 'StartTime'"),
         ({"physio": {"Columns": ["x_coordinate", "y_coordinate"]}}, "has 3 columns"),
+        ({"physio": {"timestamp": {}}}, "neither 'SamplingFrequency'"),
         ({"screen": {"ScreenOrigin": ["center", "center"]}}, "which way y points"),
     ],
 )
 def test_bids_that_cannot_be_read(change, message, bids, load):
     with pytest.raises(ValueError, match=message):
         load(bids(**change))
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        (None, "no _events.tsv goes with it"),
+        ("0\tn/a\tbarn.png", "row 2 .* lacks the onset or the duration"),
+        ("0\t1\tn/a", "names no image under 'stim_file'"),
+    ],
+)
+def test_bids_without_its_images_times(events, message, bids, load):
+    root = bids()
+    path = root / "sub-01" / "beh" / "sub-01_task-view_events.tsv"
+    path.unlink()
+    if events is not None:
+        path.write_text(f"onset\tduration\tstim_file\n{events}\n")
+    with pytest.raises(ValueError, match=message):
+        load(root)
+
+
+def test_bids_without_its_sidecar(bids, load):
+    root = bids()
+    (root / "task-view_physio.json").unlink()
+    with pytest.raises(ValueError, match=r"no _physio\.json that goes with it"):
+        load(next(root.rglob("*eye1_physio.tsv.gz")))

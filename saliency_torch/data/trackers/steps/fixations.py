@@ -21,7 +21,8 @@ from saliency_torch.data.trackers.steps.events import (
 from saliency_torch.data.trackers.steps.eyes import keep_one_eye
 from saliency_torch.data.trackers.steps.images import find_image_column, without_blank_images
 from saliency_torch.data.trackers.steps.kinds import find_kind
-from saliency_torch.data.trackers.steps.observers import one_spelling, require_one_person
+from saliency_torch.data.trackers.steps.labels import with_events, without_zeros
+from saliency_torch.data.trackers.steps.observers import one_spelling, require_distinct_ids, require_one_person
 from saliency_torch.data.trackers.steps.samples import detect_fixations
 
 _SAMPLE_KINDS = (Rows.FIXATION_SAMPLES, Rows.LABELLED_SAMPLES, Rows.RAW_SAMPLES)
@@ -87,6 +88,23 @@ def _with_ids(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.Dat
     return rows
 
 
+def _with_kind(
+    rows: pd.DataFrame, recording: Recording, own: pd.DataFrame, request: Request
+) -> tuple[pd.DataFrame, Rows]:
+    """What a row is, and the rows with what only their values say."""
+    if recording.is_tidy:
+        return rows, Rows.FIXATIONS
+    is_plain = recording.kind is Rows.UNKNOWN
+    if is_plain:
+        rows = without_zeros(rows, request)
+    kind = find_kind(rows, recording.kind, request)
+    if kind is not Rows.FIXATIONS:
+        return rows, kind
+    if is_plain:
+        rows = with_events(rows, own, request)
+    return timing.in_milliseconds(rows, request.log), kind
+
+
 def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     """The rows and roles that count for their kind."""
     if kind is Rows.RAW_SAMPLES:
@@ -144,7 +162,7 @@ def to_fixations(
     rows = _roles(recording)
     own = pd.DataFrame(index=rows.row.unique()) if recording.own is None else recording.own
     pixels_per_degree = request.pixels_per_degree or recording.pixels_per_degree
-    frame = Frame(recording.axes, recording.on_image, pixels_per_degree)
+    frame = Frame(recording.axes, recording.on_image, recording.on_screen, pixels_per_degree)
     names_observers = "observer" in rows
     rows = _with_ids(rows, own, request)
     is_nameless = (rows.observer == "") & rows.x.notna()
@@ -154,12 +172,14 @@ def to_fixations(
     rows["observer"] = one_spelling(rows.observer, spellings)
 
     rows = keep_one_eye(rows, request)
-    kind = Rows.FIXATIONS if recording.is_tidy else find_kind(rows, recording.kind, request)
+    rows, kind = _with_kind(rows, recording, own, request)
     are_samples = kind in _SAMPLE_KINDS
     if "image" in rows:
         rows = without_blank_images(rows, headings.get("image", "image"), not are_samples)
     if not names_observers and "observer" not in request.columns and kind is not Rows.POINTS:
         require_one_person(rows, own, are_samples)
+    elif not recording.is_tidy:
+        require_distinct_ids(rows, own)
 
     rows = split_showings(_prepared(rows, kind, request), are_samples)
     if "image" in rows:
@@ -177,6 +197,7 @@ def to_fixations(
     else:
         collapsed = keep_fixations(rows, request.log)
     fixations = collapsed.fixations.rename(columns={"fixation_order": "order"})
+    fixations = timing.without_earlier_fixations(fixations, request.log)
     if len(fixations):
         fixations = _numbered_and_timed(fixations, kind, recording.is_tidy, request)
     return FileFixations(

@@ -1,5 +1,6 @@
 """Putting the fixations of several files together, and giving their showings trial ids."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from saliency_torch.data.paths import some_of
 from saliency_torch.data.tables import to_values
 from saliency_torch.data.trackers.recording import GEOMETRY_ROLES
 from saliency_torch.data.trackers.steps.fixations import FileFixations
+
+_EYE = re.compile(r"(?i)(?<![a-z])(left|right|l|r)(?![a-z])")
 
 
 def _pairs(rows: pd.DataFrame) -> pd.DataFrame:
@@ -42,6 +45,26 @@ def refuse_repeated_files(parts: Mapping[str, FileFixations]) -> None:
             raise ValueError(
                 f"{names[file]} and {names[other]} hold the same fixations, which would count twice. Remove one, or "
                 "use a narrower glob."
+            )
+
+
+def refuse_files_of_two_eyes(parts: Mapping[str, FileFixations]) -> None:
+    """Raise if two files, whose names differ only in left and right, hold nearly the same scanpaths."""
+    first_labels: dict[str, str] = {}
+    for label, part in parts.items():
+        other = first_labels.setdefault(_EYE.sub("", label), label)
+        if other == label:
+            continue
+        # The first fixations may be on a cross, and the eyes' counts drift apart later.
+        keys = list(part.rows.columns.intersection(["image", "order"]))
+        early = [
+            rows[rows.order.between(2, 4)].groupby(keys)[["x", "y"]].first() for rows in (part.rows, parts[other].rows)
+        ]
+        differences = early[0] - early[1]
+        if np.hypot(differences.x, differences.y).median() < 0.2 * np.hypot(part.rows.x.std(), part.rows.y.std()):
+            raise ValueError(
+                f"{other} and {label} hold the two eyes of one recording, which would count twice. Use a glob that "
+                "takes one eye's files."
             )
 
 

@@ -9,12 +9,19 @@ from saliency_torch.data.paths import some_of
 from saliency_torch.data.trackers.sequence import showing_ids, value_codes
 
 _OF_A_PERSON = re.compile(
-    r"(?i)subj(?!ective)|particip|observer|respondent|viewer|proband|volunteer|patient|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
+    r"(?i)subj(?!ective)|particip|observer|respondent|viewer|proband|volunteer|patient|person\b|session name"
+    r"|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
 )
 """Words in the heading of a column that tells people apart, such as `subj_code` or `Participant age`."""
 
 _OF_ONE_PERSON = re.compile(r"(?i)block|sess|\brun\b|trial|phase|repe|cond|task|\beye\b|\bday\b|part\b")
 """Words in the heading of a column that tells one person's showings of an image apart."""
+
+_FEWEST_VIEWERS = 4
+"""One person hardly sees each image this often, and with another value each time."""
+
+_MOST_SESSIONS = 3
+"""Labs also call each person's visit a session. One person hardly sees the same images in more than these."""
 
 _LONGEST_STEP_MS = 2000
 """Within one showing, the next row comes sooner than this."""
@@ -64,7 +71,32 @@ def _splits_like_people(values: pd.Series, image: pd.Series, goes_on: pd.Series)
 
     # A trial's response or score differs between two showings too, but does not go with every image.
     images_each = pairs / values.nunique()
-    return images_each >= 0.8 * image.nunique() or (_is_in_one_piece(values) and images_each >= 2)
+    is_shared_widely = _is_in_one_piece(values) or pairs >= _FEWEST_VIEWERS * image.nunique()
+    return images_each >= 0.8 * image.nunique() or (is_shared_widely and images_each >= 2)
+
+
+def _is_of_a_person(words: str, values: pd.Series, image: pd.Series) -> bool:
+    """Whether a heading names a person. A bare `ID` may be a trial's, but then each goes with one image."""
+    if words.strip().lower() == "id":
+        return image.groupby(values).nunique().mean() > 1
+    return _OF_A_PERSON.search(words) is not None
+
+
+def require_distinct_ids(rows: pd.DataFrame, own: pd.DataFrame) -> None:
+    """Raise if each group's people were numbered anew, so that one id sees the same images in several groups."""
+    heading = next((heading for heading in own.columns if str(heading).lower() == "group"), None)
+    if heading is None:
+        return
+    groups = pd.Series(value_codes(own[heading])[own.index.get_indexer(rows.row)], rows.index)
+    ids = showing_ids(rows.filter(["observer", "image"]))
+    changes_within = groups.groupby(ids).diff().fillna(0) != 0
+    has_two_scanpaths = changes_within.groupby(ids).sum() == groups.groupby(ids).nunique() - 1
+    is_shared = has_two_scanpaths & changes_within.groupby(ids).any()
+    if is_shared.mean() > 0.5 and not _goes_on(rows, ids)[changes_within].any():
+        raise ValueError(
+            f"its observers' ids recur under several values of {heading!r}, with the same images. If those are "
+            "different people, give each their own id. If not, rename that column."
+        )
 
 
 def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool) -> None:
@@ -85,10 +117,11 @@ def require_one_person(rows: pd.DataFrame, own: pd.DataFrame, are_samples: bool)
         words = str(heading).replace("_", " ")
         if not 1 < values.nunique() <= len(values) / 2:
             continue
-        if _OF_A_PERSON.search(words) and _could_be_people(values, image, goes_on):
+        if _is_of_a_person(words, values, image) and _could_be_people(values, image, goes_on):
             suspects.insert(0, heading)
         elif _splits_like_people(values, image, goes_on):
-            if _OF_ONE_PERSON.search(words):
+            are_many_sessions = "sess" in words.lower() and values.nunique() > _MOST_SESSIONS
+            if _OF_ONE_PERSON.search(words) and not are_many_sessions:
                 has_own_reason = True
             else:
                 suspects.append(heading)

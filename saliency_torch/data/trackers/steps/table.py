@@ -12,11 +12,11 @@ from saliency_torch.data.trackers import imotions
 from saliency_torch.data.trackers.columns import find_format, find_roles
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TIME_ROLES, Recording
-from saliency_torch.data.trackers.sequence import showing_ids
+from saliency_torch.data.trackers.sequence import changes, showing_ids
 
 MILLISECONDS = {"s": 1000.0, "ms": 1.0, "us": 0.001}
 
-_TIME_UNIT = re.compile(r"[\[(]\s*(s|ms|[μu]s)\s*[\])]$|[_ ](ms)$")
+_TIME_UNIT = re.compile(r"[\[(]\s*([mμu]?s)(?:ec)?\s*[\])]$|[_ ](m?s)(?:ec)?$")
 """As in `Recording timestamp [μs]` or `duration_ms`, after case folding."""
 
 _TRUE = ("true", "1", "yes", "wahr", "vrai", "before", "both")
@@ -26,6 +26,9 @@ _NUMBER = re.compile("[-+\N{MINUS SIGN}']?[0-9., ]*[0-9]([eE][-+]?[0-9]+)?")
 
 _EVERYDAY_WORDS = ("order", "onset", "end")
 """Roles whose plain headings, such as `Order` or `Time`, may as well name a condition."""
+
+_FEWEST_FALLS = 5
+"""Fewer steps back than this say little about a column of times."""
 
 _ALSO_OWN = ("recording", "eye", "end", "appeared")
 """Roles that a `Dataset` has no column for, and that a user may want to select by."""
@@ -67,6 +70,16 @@ def _is_condition(column: pd.Series, rows: pd.DataFrame) -> bool:
     return bool(is_constant and (showings.value_counts() > 1).mean() > 0.5)
 
 
+def _are_durations(times: np.ndarray, rows: pd.DataFrame) -> bool:
+    """Whether a column such as `time` or `T` goes up and down within showings, by as much as fixations last."""
+    goes_down = np.diff(times) < 0
+    if goes_down.sum() < max(len(times) / 3, _FEWEST_FALLS):
+        return False
+    continues = ~changes(rows.filter(["observer", "image", "trial"])).to_numpy()[1:]
+    usual, long = np.nanquantile(times, [0.5, 0.9])
+    return bool(continues.mean() > 0.5 and goes_down[continues].mean() > 1 / 3 and 80 < usual < 600 and long < 1000)
+
+
 def _read_roles(
     cells: pd.DataFrame, positions: Mapping[str, int], table_format: TableFormat, request: Request
 ) -> pd.DataFrame:
@@ -77,7 +90,9 @@ def _read_roles(
     for role in _EVERYDAY_WORDS:
         is_needless = role == "end" and ("onset" in rows) == ("duration" in rows)
         if role in guessed and role in columns and not is_needless and not _is_condition(columns[role], rows):
-            rows[role] = _typed(role, columns[role], table_format, request)
+            values = _typed(role, columns[role], table_format, request)
+            if role != "onset" or not _are_durations(np.asarray(values), rows):
+                rows[role] = values
     return rows
 
 
@@ -108,7 +123,9 @@ def read_recording(source: Path | pd.DataFrame, request: Request) -> tuple[Recor
     read = ", ".join(f"{role} from {heading!r}" for role, heading in headings.items())
     request.log.note(f"Columns read, as {table_format.name}: {read}.")
 
-    recording = Recording(rows, table_format.kind, own, table_format.axes, table_format.on_image)
+    recording = Recording(
+        rows, table_format.kind, own, table_format.axes, table_format.on_image, table_format.on_screen
+    )
     origin = Source(source if isinstance(source, Path) else None, table.rows, table.preamble, headings)
     if table_format.finish is not None:
         recording = table_format.finish(recording, origin, request)

@@ -4,13 +4,19 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.log import Log
-from saliency_torch.data.trackers.sequence import ROUNDING_MS, row_number
+from saliency_torch.data.trackers.sequence import ROUNDING_MS, changes, is_fixation, row_number
 
 _FEWEST_STEPS = 10
 """Fewer values than this say little about a column's unit."""
 
 _PLAUSIBLE_MS = (10, 20_000)
 """Fixations last, and are followed by the next, within this range."""
+
+_USUAL_MS = (80, 1500)
+"""The usual fixation of any study does so within this range, which is narrow enough to tell a column's unit."""
+
+_FACTORS = (1e3, 1e-3, 1e-6)
+"""From seconds, microseconds and nanoseconds."""
 
 _LATEST_START_MS = 1000
 """On a clock that starts with the image, the usual showing's first row has come by then."""
@@ -73,6 +79,49 @@ def time_from_appearance(rows: pd.DataFrame, is_running: bool, log: Log) -> pd.S
         )
         appeared = appeared.fillna(rows.began)
     return rows.onset - appeared.fillna(0)
+
+
+def without_earlier_fixations(rows: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Drop the fixations that had ended when their image appeared. The count starts after them."""
+    if not {"onset", "duration", "appeared"} <= set(rows):
+        return rows
+    is_earlier = (rows.onset < rows.appeared) & (rows.onset + rows.duration <= rows.appeared)
+    if not is_earlier.any():
+        return rows
+    log.drop("Fixations while no image was shown", is_earlier.sum())
+    if "order" in rows:
+        rows = rows.assign(order=rows.order - is_earlier.groupby(rows.showing).transform("sum"))
+    return rows[~is_earlier]
+
+
+def _factor(lengths: np.ndarray) -> float:
+    """What turns fixations' lengths into ms. It is 1 unless they cannot be ms, and fit just one other unit."""
+    lengths = lengths[lengths > 0]
+    if len(lengths) < _FEWEST_STEPS:
+        return 1
+    usual = np.median(lengths)
+    may_count_samples = usual < _PLAUSIBLE_MS[0] and (lengths % 1 == 0).all()
+    fitting = [factor for factor in _FACTORS if _USUAL_MS[0] <= usual * factor <= _USUAL_MS[1]]
+    return fitting[0] if fitting and not may_count_samples else 1
+
+
+def in_milliseconds(rows: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Convert fixations' times that are plainly in another unit. Onsets in s often stand beside durations in ms."""
+    is_meant = is_fixation(rows).to_numpy()
+    factors = {}
+    if "duration" in rows:
+        factors["duration"] = _factor(rows.duration.to_numpy()[is_meant])
+    if "onset" in rows:
+        steps = np.diff(rows.onset.to_numpy()[is_meant])
+        if _factor(steps) != 1:  # Nearly any table is settled without looking at its showings.
+            continues = ~changes(rows.filter(["observer", "image", "trial"])[is_meant]).to_numpy()[1:]
+            factors["onset"] = _factor(steps[continues]) if continues.mean() > 0.5 else 1
+            factors["appeared"] = factors["onset"]
+    for role, factor in factors.items():
+        if factor != 1 and role in rows:
+            log.note(f"The values for {role!r} cannot be ms, and were multiplied by {factor:g}.")
+            rows = rows.assign(**{role: rows[role] * factor})
+    return rows
 
 
 def _require_milliseconds(values: pd.Series, what: str, role: str) -> None:
