@@ -2,7 +2,6 @@
 
 import difflib
 import itertools
-import numbers
 from collections.abc import Sequence
 
 import numpy as np
@@ -58,10 +57,10 @@ def say_number(value: float) -> str:
 
 
 def _checked_cuts(split: Split) -> list[float]:
-    cuts = list(split) if isinstance(split, Sequence | np.ndarray) else [split]
-    are_numbers = all(isinstance(cut, numbers.Real) and not isinstance(cut, bool) and np.isfinite(cut) for cut in cuts)
-    require(are_numbers and len(cuts) > 0, "`split` to be a number or a list of numbers", split)
-    return sorted({float(cut) for cut in cuts})  # type: ignore[arg-type]
+    """The cuts in order. The command gives them as text."""
+    cuts = pd.to_numeric(pd.Series(np.ravel(np.array(split, object))), errors="coerce").astype(float)
+    require(len(cuts) > 0 and np.isfinite(cuts).all(), "`split` to be a number or a list of numbers", split)
+    return sorted(set(cuts))
 
 
 def cut_into_levels(values: pd.Series, split: Split) -> pd.Series:
