@@ -144,27 +144,33 @@ def crossed_mean(rows: pd.DataFrame, over: str = "image") -> Estimate:
     rows = rows.dropna(subset="value")
     require_both(rows, "The data")
     other = "observer" if over == "image" else "image"
-    counts = rows.fixations if "fixations" in rows else pd.Series(1.0, rows.index)
-    cells = pd.DataFrame({"count": counts, "total": counts * rows.value}, dtype=float)
-    cells = cells.groupby([rows[over], rows[other]]).sum()
+    units, _ = pd.factorize(rows[over])
+    others, other_names = pd.factorize(rows[other])
+    counts = rows.fixations.to_numpy(float) if "fixations" in rows else np.ones(len(rows))
 
-    units = cells.groupby(level=over).sum()
-    means = units.total / units["count"]
+    # A cell holds all the rows of one observer and one image.
+    cell_of_row, cells = pd.factorize(units * len(other_names) + others)
+    unit_of_cell, other_of_cell = np.divmod(cells, len(other_names))
+    cell_counts = np.bincount(cell_of_row, counts)
+    cell_totals = np.bincount(cell_of_row, counts * rows.value.to_numpy(float))
+
+    unit_counts = np.bincount(unit_of_cell, cell_counts)
+    unit_totals = np.bincount(unit_of_cell, cell_totals)
+    means = unit_totals / unit_counts
     value = means.mean()
-    without_unit = Jackknife(((value - means) / (len(units) - 1)).to_numpy(), np.ones(len(units)))
+    without_unit = Jackknife((value - means) / (len(means) - 1), np.ones(len(means)))
 
     # Without one of the others, the mean of each unit that they share moves, or that unit goes.
-    whole = cells.groupby(level=over).transform("sum")
-    unit_mean = whole.total / whole["count"]
-    rest = whole - cells
-    stays = rest["count"] > 0
-    change = (rest.total / rest["count"]).where(stays, 0) - unit_mean
-    remaining_units = len(units) - (~stays).groupby(level=other).sum()
-    shifts = (means.sum() + change.groupby(level=other).sum()) / remaining_units - value
-    weights = cells["count"] / whole["count"] / len(units)
-    without_other = Jackknife(shifts.to_numpy(), np.square(weights.groupby(level=other).sum().to_numpy()))
+    rest_counts = unit_counts[unit_of_cell] - cell_counts
+    rest_totals = unit_totals[unit_of_cell] - cell_totals
+    stays = rest_counts > 0
+    change = np.divide(rest_totals, rest_counts, out=np.zeros(len(cells)), where=stays) - means[unit_of_cell]
+    remaining_units = len(means) - np.bincount(other_of_cell, ~stays)
+    shifts = (means.sum() + np.bincount(other_of_cell, change)) / remaining_units - value
+    weights = cell_counts / unit_counts[unit_of_cell] / len(means)
+    without_other = Jackknife(shifts, np.square(np.bincount(other_of_cell, weights)))
 
-    residuals = cells.total / cells["count"] - unit_mean
-    residuals -= residuals.groupby(level=other).transform("mean")
+    residuals = cell_totals / cell_counts - means[unit_of_cell]
+    residuals -= (np.bincount(other_of_cell, residuals) / np.bincount(other_of_cell))[other_of_cell]
     trial_variance = float(np.square(weights * residuals).sum())
     return combine(float(value), without_other, without_unit, trial_variance)

@@ -63,7 +63,7 @@ class CrossedModel:
             _require_replication(design, own, unit)
 
         self.trials = len(rows)
-        self._minor, self._major = sorted(codes.values(), key=np.max)
+        self._minor, self._major = sorted(codes.values(), key=lambda own: own.max())
         self._minor_count = self._minor.max() + 1
         self._term_names = list(terms.columns)
 
@@ -156,7 +156,8 @@ class CrossedModel:
             jackknifes.append(Jackknife(by_term @ shifts, shares))
         _, cells = np.unique(self._major * self._minor_count + self._minor, return_inverse=True)
         trial_variance = float(np.square(np.bincount(cells, by_trial * residuals)).sum())
-        return combine(float(by_term @ self.coefficients.to_numpy()), *jackknifes, trial_variance)
+        of_minor, of_major = jackknifes
+        return combine(float(by_term @ self.coefficients.to_numpy()), of_minor, of_major, trial_variance)
 
 
 def _explained(sums: np.ndarray, counts: np.ndarray, ratio: float) -> np.ndarray:
