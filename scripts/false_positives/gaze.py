@@ -19,10 +19,9 @@ from .design import real_data, workspace
 
 PEOPLE = 15
 
-_SCENES = 120
-"""Each seed draws its images from this many, so that they are new too."""
+_IN_GROUP_A = 7
+_FIXATIONS = 8
 
-Scenes = tuple[tuple[Stimulus, ...], torch.Tensor]
 Change = Callable[[Dataset, np.random.Generator], Dataset]
 
 
@@ -30,13 +29,6 @@ def features_of(stimuli: tuple[Stimulus, ...]) -> torch.Tensor:
     """The observer study's ten features `(images, 10, h, w)`, of images of one size."""
     requests = [Request(layer, GRID_CELLS) for layer in default_features()]
     return torch.cat([unit_range(torch.cat(batch.outputs, 1)).cpu() for batch in workspace().stream(requests, stimuli)])
-
-
-@functools.cache
-def scenes() -> Scenes:
-    """The simulator's scenes, and their features."""
-    stimuli = simulate(images=_SCENES, people=1, fixations=1, workspace=workspace()).stimuli
-    return stimuli, features_of(stimuli)
 
 
 @functools.cache
@@ -56,35 +48,57 @@ def _pull_of_place(habit: str, features: torch.Tensor) -> np.ndarray:
     return pulls.get(habit, np.ones_like(x)).reshape(features.shape[-2:])
 
 
-def simulated(rng: np.random.Generator, images: int, planted: str = "", known: Scenes | None = None) -> Dataset:
-    """The simulator's observers, of whom the 7 in group `a` have something planted, and the 8 in `b` nothing.
+class Simulation:
+    """Scenes, and a stock of the simulator's scanpaths on each, from which experiments are drawn.
 
     Args:
-        planted: `neglect` of the left, a bias to the `centre`, `short` saccades, or one of the simulator's favourites.
-        known: the scenes to draw from, in place of `scenes()`.
+        stimuli: the simulator's scenes.
+        paths: in stock on each scene, for each kind of observer. It must be well above `PEOPLE`, since the stock's own
+            noise is the same for every seed.
     """
-    stimuli, features = known or scenes()
-    chosen = np.sort(rng.choice(len(stimuli), images, replace=False))
-    sizes = {"a": 7, "b": PEOPLE - 7}
-    plain = scanpaths.planted_weights(0, difference=0)
-    weights = {"a": plain, "b": plain}
-    if planted in scanpaths.FAVOURITES:
-        weights["a"] = scanpaths.planted_weights(scanpaths.FAVOURITES.index(planted), difference=1)
-    reach_px = {"a": scanpaths.REACH_PX / (2 if planted == "short" else 1), "b": scanpaths.REACH_PX}
-    pull = {"a": torch.from_numpy(_pull_of_place(planted, features)).float(), "b": 1}
 
-    paths = []
-    for image in chosen:
-        for group, size in sizes.items():
-            each_weights = np.tile(weights[group], (size, 1)).astype(np.float32)
-            each_reach = np.full(size, reach_px[group], np.float32)
-            paths.append(scanpaths.draw_scanpaths(features[image] * pull[group], each_weights, each_reach, 8, rng))
-    points = np.concatenate(paths).reshape(images, PEOPLE, -1, 2)
-    image, observer, place = np.indices(points.shape[:3]).reshape(3, -1)
-    x, y = points.reshape(-1, 2).T
-    rows = pd.DataFrame({"observer": observer + 1, "image": image, "x": x, "y": y, "scored": place > 0})
-    dataset = Dataset("simulated", [stimuli[image] for image in chosen], rows, simulated=True)
-    return with_groups(dataset, np.repeat(list(sizes), list(sizes.values())))
+    def __init__(self, stimuli: tuple[Stimulus, ...], paths: int) -> None:
+        self.stimuli = stimuli
+        self.features = features_of(stimuli)
+        self._paths = paths
+        self._stock = functools.cache(self._draw_stock)
+
+    def _draw_stock(self, planted: str) -> np.ndarray:
+        """Points `(scenes, paths, fixations, 2)`."""
+        weights = scanpaths.planted_weights(0, difference=0)
+        if planted in scanpaths.FAVOURITES:
+            weights = scanpaths.planted_weights(scanpaths.FAVOURITES.index(planted), difference=1)
+        weights = np.tile(weights, (self._paths, 1)).astype(np.float32)
+        reach_px = np.full(self._paths, scanpaths.REACH_PX / (2 if planted == "short" else 1))
+        pulled = self.features * torch.from_numpy(_pull_of_place(planted, self.features)).float()
+        rng = np.random.default_rng(list(planted.encode()))
+        return np.stack([scanpaths.draw_scanpaths(scene, weights, reach_px, _FIXATIONS, rng) for scene in pulled])
+
+    def draw(self, rng: np.random.Generator, images: int, planted: str = "") -> Dataset:
+        """Observers of whom the 7 in group `a` have something planted, and the 8 in `b` nothing.
+
+        Args:
+            planted: `neglect` of the left, a bias to the `centre`, `short` saccades, or a favourite of the simulator.
+        """
+        chosen = np.sort(rng.choice(len(self.stimuli), images, replace=False))[:, None]
+        paths = rng.permuted(np.tile(np.arange(self._paths), (images, 1)), axis=1)
+        of_a = self._stock(planted)[chosen, paths[:, :_IN_GROUP_A]]
+        of_b = self._stock("")[chosen, paths[:, _IN_GROUP_A:PEOPLE]]
+        points = np.concatenate([of_a, of_b], 1)
+
+        image, observer, place = np.indices(points.shape[:3]).reshape(3, -1)
+        x, y = points.reshape(-1, 2).T
+        rows = pd.DataFrame({"observer": observer + 1, "image": image, "x": x, "y": y, "scored": place > 0})
+        ids = np.arange(1, PEOPLE + 1)
+        groups = pd.DataFrame({"observer": ids.astype(str), "group": np.where(ids <= _IN_GROUP_A, "a", "b")})
+        stimuli = [self.stimuli[scene] for scene in chosen.ravel()]
+        return Dataset("simulated", stimuli, rows, side_tables={"observers": groups}, simulated=True)
+
+
+@functools.cache
+def simulation() -> Simulation:
+    """The one that all designs draw from."""
+    return Simulation(simulate(images=100, people=1, fixations=1, workspace=workspace()).stimuli, paths=80)
 
 
 def shuffled_osie(rng: np.random.Generator, images: int, within_images: bool = True) -> Dataset:

@@ -19,7 +19,7 @@ from saliency_torch.studies.results import points_of
 from . import gaze
 from .design import Design, workspace
 
-_IMAGES = 60
+_IMAGES = 40
 
 _KINDS = {"colour": slice(0, 3), "intensity": slice(3, 6), "orientation": slice(6, 9), "face": slice(9, 10)}
 
@@ -49,8 +49,11 @@ def verdicts_on(dataset: Dataset, landings: Landings, seed: int) -> Verdicts:
 def _tests(make: Callable[[np.random.Generator], Dataset], change: gaze.Change, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     dataset = change(make(rng), rng)
-    known = gaze.scenes() if dataset.simulated else (gaze.osie().stimuli, _osie_features())
-    return verdicts_on(dataset, landings_in(dataset, *known), seed).table({}, alpha=0.05)
+    if dataset.simulated:
+        landings = landings_in(dataset, gaze.simulation().stimuli, gaze.simulation().features)
+    else:
+        landings = landings_in(dataset, gaze.osie().stimuli, _osie_features())
+    return verdicts_on(dataset, landings, seed).table({}, alpha=0.05)
 
 
 def _least_p(tests: pd.DataFrame) -> dict[str, float]:
@@ -65,7 +68,7 @@ def _least_p(tests: pd.DataFrame) -> dict[str, float]:
 
 
 def _simulated(planted: str = "") -> Callable[[np.random.Generator], Dataset]:
-    return functools.partial(gaze.simulated, images=_IMAGES, planted=planted)
+    return lambda rng: gaze.simulation().draw(rng, _IMAGES, planted)
 
 
 def _identical(name: str, change: gaze.Change, real: bool = False) -> Design:
@@ -117,7 +120,7 @@ def _favourite(planted: str, measure: str) -> Design:
 def _whole_study(seed: int) -> dict[str, float]:
     """With the pixels as features, which cost nothing."""
     rng = np.random.default_rng(seed)
-    dataset = gaze.half_lose_trials(gaze.simulated(rng, images=40), rng)
+    dataset = gaze.half_lose_trials(gaze.simulation().draw(rng, images=24), rng)
     tests = study_observers(dataset, None, workspace(), seed, [torch.nn.Identity()], rings=3, subsets=4, cells=24).tests
     by_comparison = tests.set_index("comparison")
     p = by_comparison.p[["personal vs generic", "personal vs swapped"]].to_dict()
@@ -125,22 +128,31 @@ def _whole_study(seed: int) -> dict[str, float]:
     return p | {"any finding": tests.p_corrected[~has_real_effect].min()}
 
 
+def _other_images_features(seed: int) -> dict[str, float]:
+    """OSIE's observers keep their own habits, but nobody can prefer the features of an image that they did not see."""
+    rng = np.random.default_rng(seed)
+    dataset = gaze.shuffled_osie(rng, _IMAGES, within_images=False)
+    stimuli = gaze.osie().stimuli
+    shift = rng.integers(1, len(stimuli))
+    landings = landings_in(dataset, stimuli[shift:] + stimuli[:shift], _osie_features())
+    tests = verdicts_on(dataset, landings, seed).table({}, alpha=0.05)
+    return _least_p(tests[~tests.metric.isin(HABITS)])
+
+
 _OSIE_NEGLECT = functools.partial(_tests, functools.partial(gaze.shuffled_osie, images=_IMAGES), gaze.deleted_left)
 
 DESIGNS = [
     Design("identical observers, 7 of 15 lost 60% of their trials, the whole study", _whole_study),
     _identical("each group saw its own random half of the images", gaze.own_halves),
-    _identical("the groups saw no image in common", gaze.separate_halves),
     _identical("5 of 15 lost 60% of their trials", gaze.five_lose_trials),
     _identical("7 of 15 lost 60% of their trials", gaze.half_lose_trials, real=True),
     _identical("7 of 15 had shorter trials", gaze.shorter_trials, real=True),
     _random_groups("each saw its own random half of the images", gaze.own_halves),
-    _random_groups("5 of 15 lost 60% of their trials", gaze.five_lose_trials),
     _random_groups("of 3, 5 and 7, the first with 60% of its trials lost", gaze.three_groups),
     *_habit("7 of 15 neglect the left", _planted("neglect"), "horizontal"),
     *_habit("7 of 15 keep to the centre", _planted("centre"), "eccentricity"),
     *_habit("7 of 15 make shorter saccades", _planted("short"), "amplitude"),
     *_habit("OSIE, 7 of 15 lost 80% of their fixations on the left", _OSIE_NEGLECT, "horizontal", real=True),
-    _favourite("colour", "colour"),
+    Design("OSIE, with each image's features taken from another: any preference", _other_images_features, real=True),
     _favourite("orientation", "orientation"),
 ]

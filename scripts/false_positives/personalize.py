@@ -14,7 +14,7 @@ _IMAGES = 32
 
 def p_values(dataset: Dataset, seed: int) -> dict[str, float]:
     """The tests that say that calibration helps, and that what it learns is personal."""
-    tests = personalize(dataset, workspace(), seed, [torch.nn.Identity()], repeats=1, cells=12).tests
+    tests = personalize(dataset, workspace(), seed, [torch.nn.Identity()], repeats=1, cells=8).tests
     gains = tests[(tests.metric == "ig") & tests.comparison.str.startswith("personal")].set_index("comparison")
     p = gains.p[["personal_10 vs generic", "personal_all vs generic", "personal_10 vs swapped_10"]]
     return p.to_dict() | {"any finding": gains.p_corrected.min()}
@@ -28,7 +28,7 @@ def _four_of(dataset: Dataset) -> Dataset:
 
 def _few_identical(seed: int) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    return p_values(gaze.half_lose_trials(_four_of(gaze.simulated(rng, _IMAGES)), rng), seed)
+    return p_values(gaze.half_lose_trials(_four_of(gaze.simulation().draw(rng, _IMAGES)), rng), seed)
 
 
 def _shuffled_osie(seed: int) -> dict[str, float]:
@@ -38,7 +38,7 @@ def _shuffled_osie(seed: int) -> dict[str, float]:
 
 def _planted(seed: int) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    return p_values(gaze.half_lose_trials(gaze.simulated(rng, _IMAGES, "neglect"), rng), seed)
+    return p_values(gaze.half_lose_trials(gaze.simulation().draw(rng, _IMAGES, "neglect"), rng), seed)
 
 
 DESIGNS = [

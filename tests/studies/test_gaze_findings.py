@@ -9,7 +9,7 @@ from saliency_torch.data import simulate
 from saliency_torch.stats.crossed import crossed_mean
 from saliency_torch.studies.observers import study_observers
 from saliency_torch.studies.observers.measures import HABITS
-from saliency_torch.studies.scoring.saccade_comparisons import compare_models
+from saliency_torch.studies.scoring.saccade_comparisons import ModelScores
 from scripts.false_positives import gaze
 from scripts.false_positives.observers import landings_in, verdicts_on
 from scripts.false_positives.personalize import p_values
@@ -17,12 +17,12 @@ from scripts.false_positives.personalize import p_values
 
 @pytest.fixture(scope="module")
 def scenes(simulated):
-    return simulated.stimuli, gaze.features_of(simulated.stimuli)
+    return gaze.Simulation(simulated.stimuli, paths=gaze.PEOPLE)
 
 
 @pytest.fixture
 def draw(scenes):
-    return lambda rng, planted="": gaze.simulated(rng, len(scenes[0]), planted, scenes)
+    return lambda rng, planted="": scenes.draw(rng, len(scenes.stimuli), planted)
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_unequal_data_is_no_difference(draw, scenes):
     for seed, change in enumerate([gaze.own_halves, gaze.five_lose_trials, gaze.shorter_trials] * 3):
         rng = np.random.default_rng(seed)
         dataset = change(draw(rng), rng)
-        verdicts = verdicts_on(dataset, landings_in(dataset, *scenes), seed)
+        verdicts = verdicts_on(dataset, landings_in(dataset, scenes.stimuli, scenes.features), seed)
         found += min(test.p_corrected for test in [*verdicts.observers.values(), *verdicts.groups.values()]) < 0.05
     assert found <= 2  # The binomial 99% bound.
 
@@ -46,7 +46,7 @@ def test_unequal_data_is_no_difference(draw, scenes):
 )
 def test_a_habit_is_found_and_not_taken_for_a_preference(draw, scenes, planted, measure, sign):
     dataset = draw(np.random.default_rng(0), planted)
-    verdicts = verdicts_on(dataset, landings_in(dataset, *scenes), 0)
+    verdicts = verdicts_on(dataset, landings_in(dataset, scenes.stimuli, scenes.features), 0)
     assert sign * verdicts.groups[measure, "a", "b"].difference > 0
     for tests in (verdicts.observers, verdicts.groups):
         found = {test.metric for test in tests.values() if test.p_corrected < 0.05}
@@ -95,7 +95,7 @@ def test_a_lead_on_these_images_alone_is_no_finding(simulated):
     by_image = rng.normal(size=len(simulated.stimuli))
     lead = (by_image - by_image.mean() + 0.1)[pd.factorize(trials.image)[0]] + rng.normal(0, 0.1, len(trials))
     scores = pd.concat([trials.assign(model="new", value=lead), trials.assign(model="old", value=0.0)])
-    test = compare_models(simulated, scores, "new", "old", "greater", "")
+    test = ModelScores(simulated, scores, "nss").compare("new", "old", "greater", "")
     assert test.extra["paper_p"] < 0.01 < 0.2 < test.p
     assert (test.ci_low, test.ci_high) == pytest.approx(crossed_mean(trials.assign(value=lead), "observer").interval)
 

@@ -30,7 +30,7 @@ def test_planted_differences_are_found_and_weights_recovered(workspace):
     assert set(results.scores.model) == {"personal", "generic", "undivided", "rings_only", "swapped"}
     assert "observers differ" in results.report.findings[0]
     for favourite in ("colour", "intensity", "orientation", "faces"):
-        assert f"preference for {favourite}" in results.report.findings[0]
+        assert f"preference for {favourite}" in " ".join(results.report.findings)
     profiles = results.tables["profiles"].set_index("observer")[["colour", "intensity", "orientation", "face"]]
     assert profiles.idxmax(axis=1).tolist() == list(profiles.columns) * 2
     for observer, name in enumerate(dataset.observers):

@@ -16,8 +16,7 @@ from saliency_torch.studies.observers.plans import MIN_SACCADES
 from saliency_torch.studies.observers.replication import Replication, replicate_manova
 from saliency_torch.studies.observers.scores import FACE_CONDITIONS, MAIN_MODELS, score_models
 from saliency_torch.studies.observers.verdicts import Verdicts
-from saliency_torch.studies.results import means_by
-from saliency_torch.studies.scoring.saccade_comparisons import compare_models, mean_scores
+from saliency_torch.studies.scoring.saccade_comparisons import ModelScores
 from saliency_torch.studies.scoring.saccade_split import SaccadeSplit
 
 
@@ -112,12 +111,11 @@ def _weight_table(dataset: Dataset, fits: RingFits) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_WEIGHT_COLUMNS)
 
 
-def _compare_models(dataset: Dataset, scores: pd.DataFrame) -> dict[str, TestResult]:
-    scored = set(scores.model)
+def _compare_models(scores: ModelScores) -> dict[str, TestResult]:
     tests = {}
     for model, family, alternative in _COMPARISONS:
-        if model in scored:
-            tests[model] = compare_models(dataset, scores, "personal", model, alternative, family)
+        if model in scores.by_observer:
+            tests[model] = scores.compare("personal", model, alternative, family)
     return tests
 
 
@@ -146,7 +144,8 @@ def _skipped_models(dataset: Dataset, fits: RingFits, nss: pd.DataFrame) -> list
 def analyse(dataset: Dataset, split: SaccadeSplit, fits: RingFits, settings: Settings) -> Analysis:
     """Score the models on the test saccades, and test how observers and groups differ."""
     scores = score_models(dataset, split.test, fits)
-    nss = means_by(scores, "observer", "nss")
+    compared = ModelScores(dataset, scores, "nss")
+    nss = compared.by_observer
     measures = measure_trials(dataset, features_at_landings(fits), settings.seed)
     observers = compare_observers(dataset, measures, settings.seed)
     groups = compare_groups(dataset, measures)
@@ -156,13 +155,13 @@ def analyse(dataset: Dataset, split: SaccadeSplit, fits: RingFits, settings: Set
         settings=settings,
         scores=scores,
         nss=nss,
-        mean_nss=mean_scores(dataset, scores),
+        mean_nss=compared.means(),
         features=fits.features,
         weights=_weight_table(dataset, fits),
         measures=measures,
         profiles=observers.profiles,
         groups=groups,
-        verdicts=Verdicts.correcting(_compare_models(dataset, scores), observers.tests, groups.tests),
+        verdicts=Verdicts.correcting(_compare_models(compared), observers.tests, groups.tests),
         replication=replication,
         training_images=split.training.image.nunique(),
         test_images=split.test.image.nunique(),

@@ -27,7 +27,7 @@ def wording(measure: str, analysis: Analysis) -> Wording:
         "horizontal": Wording("horizontal position", "% of the width", "looks further right", "looks further left"),
         "vertical": Wording("vertical position", "% of the height", "looks further down", "looks further up"),
         "eccentricity": Wording(
-            "distance from the centre", "% of the sides", "looks further from the centre", "looks nearer the centre"
+            "distance from the centre", "% of the image", "looks further from the centre", "looks nearer the centre"
         ),
         "amplitude": Wording("saccade length", length_unit, "makes longer saccades", "makes shorter saccades"),
         SALIENCE: Wording("overall salience", "SD", "lands on more salient places", "lands on less salient places"),
@@ -58,12 +58,12 @@ def _observer_findings(analysis: Analysis) -> list[str]:
         is_of_features = measure == SALIENCE or is_kind(measure)
         (preferences if is_of_features else habits).append(text)
 
-    finding = f"The observers differ, consistently across images, in {len(reliable)} of {len(tests)} measures."
+    findings = [f"The observers differ, consistently across images, in {len(reliable)} of {len(tests)} measures."]
     if habits:
-        finding += f" In where they look, they differ in {in_words(habits)}."
+        findings.append(f"Their habits of looking differ in {in_words(habits)}.")
     if preferences:
-        finding += f" With place and saccade length allowed for, they differ in {in_words(preferences)}."
-    return [finding]
+        findings.append(f"With place and saccade length allowed for, they differ in {in_words(preferences)}.")
+    return findings
 
 
 def _group_findings(analysis: Analysis) -> list[str]:

@@ -43,7 +43,9 @@ def describe_methods(analysis: Analysis) -> list[str]:
             "and never to fewer saccades than their personal model."
         )
     if verdicts.models:
-        sentences += [methods.CROSSED_MEANS, "These tests were one-sided, but for any of the face feature."]
+        sentences += [methods.CROSSED_MEANS, "The tests of a personal model's lead were one-sided."]
+    if "no_face" in verdicts.models:
+        sentences.append("The test of the face feature was two-sided.")
     if verdicts.observers or verdicts.groups:
         sentences.append(_MEASURES)
     if verdicts.observers:

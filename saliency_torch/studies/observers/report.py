@@ -8,7 +8,7 @@ from saliency_torch.report.intervals import estimate_chart
 from saliency_torch.report.page import Figure, Report, Table
 from saliency_torch.report.references import authors
 from saliency_torch.report.tested import main_tests
-from saliency_torch.report.words import capitalised, p_digits, say_interval
+from saliency_torch.report.words import capitalised, decimals_for, p_digits, say_number
 from saliency_torch.studies.observers.analysis import Analysis
 from saliency_torch.studies.observers.figures import dendrogram, weight_figures
 from saliency_torch.studies.observers.findings import wording, write_findings
@@ -34,6 +34,11 @@ def _label(measure: str, analysis: Analysis) -> str:
     return f"{capitalised(words.name)} ({words.unit})"
 
 
+def _with_interval(mean: float, low: float, high: float) -> str:
+    decimals = decimals_for(low, high)
+    return "{} ({} to {})".format(*(say_number(value, decimals) for value in (mean, low, high)))
+
+
 def _add_observers(report: Report, analysis: Analysis) -> None:
     tests = analysis.verdicts.observers
     if not tests:
@@ -41,7 +46,7 @@ def _add_observers(report: Report, analysis: Analysis) -> None:
     names = {measure: wording(measure, analysis).name for measure in tests}
     in_trial_deviations = analysis.profiles / analysis.measures.trials[list(tests)].std()
     scale = ColourScale("SDs of trials", in_trial_deviations.abs().max(axis=None), signed=True)
-    panel = heatmap(in_trial_deviations.rename(columns=names), "", scale, y="Observer")
+    panel = heatmap(in_trial_deviations.rename(columns=names).T, "", scale, x="Observer")
     caption = (
         "Each observer's mean, less that of all who saw the same images. Red is more: further right, further down, "
         "longer, or a stronger preference. profiles.csv has the numbers in their own units."
@@ -71,16 +76,20 @@ def _add_groups(report: Report, analysis: Analysis) -> None:
         label = _label(measure, analysis)
         estimates[label] = means.set_index("group")[["mean", "ci_low", "ci_high"]]
         dots[label] = analysis.groups.observer_means[measure].unstack("group")
-        cells[label] = {group: say_interval(*row) for group, row in estimates[label].iterrows()}
+        cells[label] = {group: _with_interval(*row) for group, row in estimates[label].iterrows()}
 
     meaning = (
         "Positions are from the centre, rightwards and downwards. Salience and preferences are relative to all "
         "observers, in standard deviations of the feature."
     )
-    caption = f"Dots are observers. Means have 95% intervals over observers and images. {meaning}"
+    intervals = (
+        "Means have 95% intervals over observers and images. The groups share images, so two groups can differ "
+        "reliably though their intervals overlap."
+    )
+    caption = f"Dots are observers. {intervals} {meaning}"
     report.figures.append(estimate_chart("The groups", caption, estimates, dots))
     by_measure = pd.DataFrame(cells).T.reset_index(names="Measure")
-    report.tables.append(Table("The groups' means", meaning, by_measure, latex="groups"))
+    report.tables.append(Table("The groups' means", f"{intervals} {meaning}", by_measure, latex="groups"))
 
     names = {measure: _label(measure, analysis) for measure in analysis.measures.names}
     tests = main_tests(as_table(analysis.verdicts.groups.values()), names)

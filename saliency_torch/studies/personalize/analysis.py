@@ -12,8 +12,7 @@ from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES
 from saliency_torch.studies.personalize.fit import GazeFits
 from saliency_torch.studies.personalize.recognition import Recognition, recognise
 from saliency_torch.studies.personalize.scores import METRICS, score_models
-from saliency_torch.studies.results import means_by
-from saliency_torch.studies.scoring.saccade_comparisons import compare_models, mean_scores, with_paper_correction
+from saliency_torch.studies.scoring.saccade_comparisons import ModelScores, with_paper_correction
 from saliency_torch.studies.scoring.saccade_split import SaccadeSplit
 
 PERSONAL_MODELS = (*CALIBRATION_IMAGES, "personal_all")
@@ -41,8 +40,7 @@ class Analysis:
     Attributes:
         scores, profiles, reliability: the content of the files of those names.
         means: for each metric, the mean score of each observer (rows) and model (columns).
-        mean_gains: each model's mean information gain over observers, with its interval.
-        gains_over_generic: the same, less the generic model's.
+        gains: the information gains, for their means' intervals.
         tests: corrected within each metric.
         training_images: how many each observer in the study has saccades on.
         test_images: how many have saccades.
@@ -55,8 +53,7 @@ class Analysis:
     dataset: Dataset
     scores: pd.DataFrame
     means: dict[str, pd.DataFrame]
-    mean_gains: pd.DataFrame
-    gains_over_generic: pd.DataFrame
+    gains: ModelScores
     tests: dict[Comparison, TestResult]
     profiles: pd.DataFrame
     reliability: pd.DataFrame
@@ -98,12 +95,11 @@ def _profiles(dataset: Dataset, fits: GazeFits) -> pd.DataFrame:
     return pd.concat(profiles)
 
 
-def _compare_models(dataset: Dataset, scores: pd.DataFrame) -> dict[Comparison, TestResult]:
+def _compare_models(by_metric: dict[str, ModelScores]) -> dict[Comparison, TestResult]:
     tests = {}
-    for metric in METRICS:
-        of_metric = scores[scores.metric == metric]
+    for metric, scores in by_metric.items():
         for model, control in _PAIRS:
-            test = compare_models(dataset, of_metric, model, control, "greater", family=metric)
+            test = scores.compare(model, control, "greater", family=metric)
             tests[Comparison(metric, model, control)] = test
     return holm(tests)
 
@@ -112,19 +108,18 @@ def analyse(dataset: Dataset, split: SaccadeSplit, fits: GazeFits, workspace: Wo
     """Score the models on the test saccades, compare them, and try to recognise each observer."""
     training, test, _ = split
     scores, line_up_gains = score_models(dataset, test, fits, workspace, seed)
-    means = {metric: means_by(scores, "observer", metric) for metric in METRICS}
+    by_metric = {metric: ModelScores(dataset, scores, metric) for metric in METRICS}
+    means = {metric: compared.by_observer for metric, compared in by_metric.items()}
     recognition = recognise(line_up_gains, test.observer_index.to_numpy(), dataset.pictures[test.image], seed)
 
-    gains = scores[scores.metric == "ig"]
     ids = dataset.observers
     training_pictures = pd.Series(dataset.pictures[training.image], training.observer_index)
     return Analysis(
         dataset=dataset,
         scores=scores,
         means=means,
-        mean_gains=mean_scores(dataset, gains),
-        gains_over_generic=mean_scores(dataset, gains, less="generic"),
-        tests=_compare_models(dataset, scores),
+        gains=by_metric["ig"],
+        tests=_compare_models(by_metric),
         profiles=_profiles(dataset, fits),
         reliability=pd.DataFrame({"term": fits.predictors.names, "reliability": fits.reliability}),
         recognition=recognition,

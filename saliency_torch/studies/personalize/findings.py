@@ -30,10 +30,11 @@ def model_names(analysis: Analysis) -> dict[str, str]:
 
 
 def _generic_finding(analysis: Analysis) -> str:
-    generic, geometry = (say_interval(*analysis.mean_gains.loc[name], "bits") for name in ("generic", "geometry_only"))
+    gains = analysis.gains.means()
+    generic, geometry = (say_interval(*gains.loc[name], "bits a fixation") for name in ("generic", "geometry_only"))
     return (
-        f"Knowing the current fixation, a generic model's gain over the centre bias is {generic}, for each fixation. "
-        f"That of saccade geometry alone, without the image, is {geometry}."
+        f"Knowing the current fixation, a generic model predicts the next with a gain over the centre bias of "
+        f"{generic}. Saccade geometry alone, without the image, gains {geometry}."
     )
 
 

@@ -49,7 +49,7 @@ def _gain_figures(analysis: Analysis, names: dict[str, str]) -> list[Figure]:
     panel = charts.curves(
         {"mean": curve}, "Calibration images", _GAIN_LABEL, xscale="log", xticks=curve.index, xticklabels=curve.index
     )
-    means = analysis.gains_over_generic.loc[over_generic.columns].rename(names)
+    means = analysis.gains.means(less="generic").loc[over_generic.columns].rename(names)
     dots = over_generic.rename(columns=names)
     caption = "On test images. Dots are observers. Means have 95% intervals over observers and images."
     return [
