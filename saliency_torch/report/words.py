@@ -27,6 +27,20 @@ MODEL_NAMES = {
     "center": "centre bias",
     "human": "other observers",
     "ceiling": "ceiling",
+    "personal": "personal",
+    "generic": "generic",
+    "undivided": "no rings",
+    "rings_only": "saccade length alone",
+    "swapped": "other observers' models",
+    "no_face": "no face feature",
+    "no_face_images": "no face feature or images",
+    "geometry_only": "geometry alone",
+    "personal_1": "personal, 1 image",
+    "personal_5": "personal, up to 5 images",
+    "personal_10": "personal, up to 10 images",
+    "personal_50": "personal, up to 50 images",
+    "personal_all": "personal, all images",
+    "swapped_10": "another's, up to 10 images",
 }
 
 METRIC_NAMES = {

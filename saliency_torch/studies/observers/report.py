@@ -7,8 +7,7 @@ from saliency_torch.report.heatmaps import ColourScale, heatmap
 from saliency_torch.report.intervals import estimate_chart
 from saliency_torch.report.page import Figure, Report, Table
 from saliency_torch.report.references import authors
-from saliency_torch.report.tested import main_tests
-from saliency_torch.report.words import capitalised, decimals_for, p_digits, say_number
+from saliency_torch.report.words import capitalised, decimals_for, model_label, p_digits, say_number
 from saliency_torch.studies.observers.analysis import Analysis
 from saliency_torch.studies.observers.figures import dendrogram, weight_figures
 from saliency_torch.studies.observers.findings import wording, write_findings
@@ -16,17 +15,9 @@ from saliency_torch.studies.observers.methods import describe_methods
 from saliency_torch.studies.observers.replication import Replication
 from saliency_torch.studies.observers.verdicts import as_table
 
-_MODEL_NAMES = {
-    "personal": "personal",
-    "generic": "generic",
-    "undivided": "no rings",
-    "rings_only": "saccade length alone",
-    "swapped": "other observers' models",
-    "no_face": "no face feature",
-    "no_face_images": "no face feature or images",
-}
-
 _PAPER = authors("ye2013")
+
+_CORRECTED_TOGETHER = "The tests of observers, groups and models are all corrected together."
 
 
 def _label(measure: str, analysis: Analysis) -> str:
@@ -63,7 +54,8 @@ def _add_observers(report: Report, analysis: Analysis) -> None:
         "Whether the same observers are high or low from image to image. The share is of the variance between trials "
         "on one image. A preference is relative to the other features, with place and saccade length allowed for."
     )
-    report.tables.append(Table("Differences between observers", caption, pd.DataFrame(rows), latex="observers"))
+    table = Table("Differences between observers", caption, pd.DataFrame(rows), "observers", stacks=True)
+    report.tables.append(table._replace(footnotes=[f"Corrected p is by Holm's method. {_CORRECTED_TOGETHER}"]))
 
 
 def _add_groups(report: Report, analysis: Analysis) -> None:
@@ -89,25 +81,25 @@ def _add_groups(report: Report, analysis: Analysis) -> None:
     caption = f"Dots are observers. {intervals} {meaning}"
     report.figures.append(estimate_chart("The groups", caption, estimates, dots))
     by_measure = pd.DataFrame(cells).T.reset_index(names="Measure")
-    report.tables.append(Table("The groups' means", f"{intervals} {meaning}", by_measure, latex="groups"))
+    report.tables.append(Table("The groups' means", f"{intervals} {meaning}", by_measure, latex="groups", stacks=True))
 
     names = {measure: _label(measure, analysis) for measure in analysis.measures.names}
-    tests = main_tests(as_table(analysis.verdicts.groups.values()), names)
-    caption = "The first group less the second, tested over observers and images. The effect size is in SDs of trials."
-    report.tables.append(Table("The groups' tests", caption, tests, latex="group_tests"))
+    tests = as_table(analysis.verdicts.groups.values())
+    caption = f"The first group less the second. {_CORRECTED_TOGETHER}"
+    report.add_tests(tests, caption, names, title="The groups' tests", latex="group-tests")
 
 
 def _add_models(report: Report, analysis: Analysis) -> None:
     if analysis.nss.empty:
         return
     label = charts.METRIC_LABELS["nss"]
-    by_observer = analysis.nss.rename(columns=_MODEL_NAMES)
-    means = analysis.mean_nss.rename(_MODEL_NAMES)
+    by_observer = analysis.nss.rename(columns=model_label)
+    means = analysis.mean_nss.rename(model_label)
     caption = "On the test images. Dots are observers. Means have 95% intervals over observers and images."
     report.figures.append(estimate_chart("Models and controls", caption, {label: means}, {label: by_observer}))
 
-    caption = "NSS on the test images, tested over observers and images."
-    report.add_tests(as_table(analysis.verdicts.models.values()), caption, _MODEL_NAMES, "ye2013", "The models' tests")
+    tests = as_table(analysis.verdicts.models.values()).assign(family="models")
+    report.add_tests(tests, f"On the test images. {_CORRECTED_TOGETHER}", paper="ye2013", title="The models' tests")
     rows = by_observer.rename(columns=capitalised).reset_index(names="Observer")
     report.tables.append(Table("NSS of each observer", "On the test images.", rows))
 
@@ -137,7 +129,7 @@ def _manova_table(replication: Replication) -> Table:
         "by χ² tests. No finding rests on it, since it often finds differences between identical observers. "
         "Weights that are always zero are dropped."
     )
-    return Table("Replication of the MANOVA", caption, pd.DataFrame(rows))
+    return Table("Replication of the MANOVA", caption, pd.DataFrame(rows), stacks=True)
 
 
 def write_report(analysis: Analysis) -> Report:

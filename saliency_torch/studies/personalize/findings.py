@@ -19,16 +19,6 @@ def _images_used(asked: int, analysis: Analysis) -> str:
     return f"{used.min()} to {used.max()} images"
 
 
-def model_names(analysis: Analysis) -> dict[str, str]:
-    """Each model's name in words. They all differ, even where two models had the same images."""
-    names = {"geometry_only": "geometry alone", "generic": "generic", "personal_all": "personal, all images"}
-    for model, asked in {**CALIBRATION_IMAGES, "swapped_10": SWAPPED_IMAGES}.items():
-        whose = "another's" if model == "swapped_10" else "personal"
-        limit = "at most " if analysis.training_images.min() < asked else ""
-        names[model] = f"{whose}, {limit}{counted(asked, 'image')}"
-    return names
-
-
 def _generic_finding(analysis: Analysis) -> str:
     gains = analysis.gains.means()
     generic, geometry = (say_interval(*gains.loc[name], "bits a fixation") for name in ("generic", "geometry_only"))

@@ -8,10 +8,10 @@ from saliency_torch.report.intervals import estimate_chart
 from saliency_torch.report.page import Figure, Report, Table
 from saliency_torch.report.pictures import PALETTE
 from saliency_torch.report.tested import main_tests, replications
-from saliency_torch.report.words import capitalised, counted, metric_label
+from saliency_torch.report.words import capitalised, counted, metric_label, model_label
 from saliency_torch.studies.personalize.analysis import PERSONAL_MODELS, Analysis
 from saliency_torch.studies.personalize.calibrations import CALIBRATION_IMAGES
-from saliency_torch.studies.personalize.findings import model_names, write_findings
+from saliency_torch.studies.personalize.findings import write_findings
 from saliency_torch.studies.personalize.fit import MIN_SACCADES
 from saliency_torch.studies.personalize.population import FOLDS
 from saliency_torch.studies.personalize.recognition import Recognition
@@ -36,7 +36,7 @@ def _notices(analysis: Analysis) -> list[str]:
     return notices
 
 
-def _gain_figures(analysis: Analysis, names: dict[str, str]) -> list[Figure]:
+def _gain_figures(analysis: Analysis) -> list[Figure]:
     gain = analysis.means["ig"]
     over_generic = gain[[*PERSONAL_MODELS, "swapped_10"]].sub(gain.generic, axis=0)
 
@@ -49,8 +49,8 @@ def _gain_figures(analysis: Analysis, names: dict[str, str]) -> list[Figure]:
     panel = charts.curves(
         {"mean": curve}, "Calibration images", _GAIN_LABEL, xscale="log", xticks=curve.index, xticklabels=curve.index
     )
-    means = analysis.gains.means(less="generic").loc[over_generic.columns].rename(names)
-    dots = over_generic.rename(columns=names)
+    means = analysis.gains.means(less="generic").loc[over_generic.columns].rename(model_label)
+    dots = over_generic.rename(columns=model_label)
     caption = "On test images. Dots are observers. Means have 95% intervals over observers and images."
     return [
         charts.chart("What calibration gains", "The mean on test images.", [panel], (4.4, 3)),
@@ -110,24 +110,27 @@ def _describe_methods(analysis: Analysis) -> list[str]:
     ]
 
 
-def _tables(analysis: Analysis, names: dict[str, str], ranked: pd.DataFrame) -> list[Table]:
+def _tables(analysis: Analysis, ranked: pd.DataFrame) -> list[Table]:
     means = {capitalised(metric_label(metric)): by_observer.mean() for metric, by_observer in analysis.means.items()}
-    scores = pd.DataFrame(means).rename(names).reset_index(names="Model")
+    scores = pd.DataFrame(means).rename(model_label).reset_index(names="Model")
     scores_caption = "The mean over observers, for the next fixation given the current one. The gain is in bits."
+    tables = [Table("Scores", scores_caption, scores, latex="scores")]
+
     tests = analysis.test_table()
-    tests_caption = "One-sided, over observers and images, and corrected within each measure."
-    wilcoxon_caption = "Over observers alone, so they hold for these images only. No finding rests on them."
-    reliability_caption = (
-        "Each weight's agreement over these observers between two halves of the training images (Spearman–Brown). "
-        "Those without saccades in both halves are left out."
-    )
-    tables = [
-        Table("Scores", scores_caption, scores, latex="scores"),
-        Table("Tests", tests_caption, main_tests(tests, names), latex="tests"),
-        Table("Wilcoxon's tests", wilcoxon_caption, replications(tests, names)),
-        Table("Split-half reliability", reliability_caption, ranked.dropna().rename(columns=capitalised)),
-    ]
-    return [table for table in tables if len(table.rows)]
+    families = {metric: metric_label(metric) for metric in analysis.means}
+    tables.append(main_tests("Tests", "On the test images.", tests, families, latex="tests"))
+    wilcoxon = replications("", tests, families, latex="")
+    if wilcoxon is not None:
+        caption = "Over observers alone, so they hold for these images only. No finding rests on them."
+        tables.append(wilcoxon._replace(title="Wilcoxon's tests", caption=caption))
+
+    if ranked.reliability.notna().any():
+        caption = (
+            "Each weight's agreement over these observers between two halves of the training images (Spearman–Brown). "
+            "Those without saccades in both halves are left out."
+        )
+        tables.append(Table("Split-half reliability", caption, ranked.rename(columns=capitalised)))
+    return tables
 
 
 def write_report(analysis: Analysis) -> Report:
@@ -136,11 +139,10 @@ def write_report(analysis: Analysis) -> Report:
     report.notices += _notices(analysis)
     report.methods += _describe_methods(analysis)
 
-    names = model_names(analysis)
     ranked = analysis.reliability.sort_values("reliability", ascending=False)
     report.findings = write_findings(analysis, ranked)
-    report.figures += _gain_figures(analysis, names)
+    report.figures += _gain_figures(analysis)
     report.figures.append(_profile_figure(analysis.profiles, ranked))
     report.figures.append(_recognition_figure(analysis.recognition))
-    report.tables += _tables(analysis, names, ranked)
+    report.tables += _tables(analysis, ranked)
     return report
