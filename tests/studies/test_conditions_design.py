@@ -55,7 +55,7 @@ def test_categories_keep_their_order(simulated):
         ([1, 2, 3, 4, 5, 6, 6, 6], {}, None),
         ([10, 2], {}, ["2", "10"]),
         ([10, 2], {"continuous": True}, None),
-        ([20, 25, 31, 33, 40, 47, 52, 60], {"split": [47, 31]}, ["own below 31", "own 31 to 47", "own from 47"]),
+        ([20, 25, 31, 33, 40, 47, 52, 60], {"split": [47, "31"]}, ["own below 31", "own 31 to 47", "own from 47"]),
     ],
 )
 def test_numbers_are_a_slope_or_levels(simulated, values, settings, levels):

@@ -40,8 +40,9 @@ def _draw_map(values: np.ndarray, title: str, limit: float, outlined: np.ndarray
     colours = {"cmap": "inferno", "vmin": 0} if outlined is None else {"cmap": "RdBu_r", "vmin": -limit / _EVEN}
     drawn = axes.imshow(values / _EVEN, vmax=limit / _EVEN, aspect="auto", interpolation="bilinear", **colours)
     if outlined is not None and outlined.any():
-        axes.contour(outlined.astype(float), [0.5], colors="black", linewidths=1.2)
-    axes.set(xticks=[], yticks=[])
+        cells = np.arange(-1, places.CELLS + 1)  # A margin closes the lines at the image's edges.
+        axes.contour(cells, cells, np.pad(outlined, 1).astype(float), [0.5], colors="black", linewidths=1.2)
+    axes.set_axis_off()
     axes.set_title(title, fontsize=9)
     axes.figure.colorbar(drawn, ax=axes, label="× even looking")
 
