@@ -59,6 +59,7 @@ def render(drawing: Drawing) -> bytes:
         width=round(drawing.width * DPI / CSS_DPI),
         dpi=CSS_DPI,
         background="white",
+        image_rendering="optimize_speed",  # Pictures in charts are cells, or already fine. Smoothing them is slow.
         font_files=[_font_file()],
         font_family=_FONT,
         sans_serif_family=_FONT,

@@ -38,11 +38,12 @@ _COMMANDS = {
 
 _PREAMBLE = "% Needs \\usepackage{booktabs}. With \\usepackage{graphicx} too, a wide table is scaled to the line."
 
-_MOST_ROWS = 40
+_MOST_LINES = 40
 """A float must fit on a page, so a longer table is continued in another."""
 
+# In characters. A longer cell takes several lines.
 _HEADING_WIDTH = 11
-"""In characters. A longer heading of numbers takes several lines."""
+_TEXT_WIDTH = 22
 
 
 def escape(text: str) -> str:
@@ -56,12 +57,42 @@ def escape(text: str) -> str:
     return "".join(apart).replace("\t", "{}")  # Two hyphens would make a dash.
 
 
+def _wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def _stacked(lines: Sequence[str], position: str, alignment: str) -> str:
+    """A cell of one or more lines, whose top (t) or bottom (b) one is level with its neighbours."""
+    content = r" \\ ".join(map(escape, lines))
+    if len(lines) < 2:
+        return content
+    return rf"\begin{{tabular}}[{position}]{{@{{}}{alignment}@{{}}}}{content}\end{{tabular}}"
+
+
 def _heading(text: str, is_numeric: bool) -> str:
-    lines = textwrap.wrap(text, _HEADING_WIDTH, break_long_words=False)
-    if not is_numeric or len(lines) < 2:
-        return escape(text)
-    stacked = r" \\ ".join(map(escape, lines))
-    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
+    return _stacked(_wrap(text, _HEADING_WIDTH), "b", "r") if is_numeric else escape(text)
+
+
+def _cell(text: str, is_numeric: bool) -> str:
+    return escape(text) if is_numeric else _stacked(_wrap(text, _TEXT_WIDTH), "t", "l")
+
+
+def _pages(table: Table) -> list[list[Row]]:
+    """The rows of each float."""
+    numeric = table.numeric
+    pages: list[list[Row]] = [[]]
+    used = 0
+    for row in table.body:
+        texts = [cell for cell, is_numeric in zip(row.cells, numeric, strict=True) if not is_numeric]
+        lines = max(1, *(len(_wrap(text, _TEXT_WIDTH)) for text in texts))
+        if row.group:
+            lines += 1
+        if used and used + lines > _MOST_LINES:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += lines
+    return pages
 
 
 def _tabular(table: Table, rows: Sequence[Row]) -> list[str]:
@@ -72,7 +103,7 @@ def _tabular(table: Table, rows: Sequence[Row]) -> list[str]:
     for row in rows:
         if row.group:
             lines.append(rf"\addlinespace\multicolumn{{{len(numeric)}}}{{l}}{{\emph{{{escape(row.group)}}}}} \\")
-        cells = [escape(cell) for cell in row.cells]
+        cells = list(map(_cell, row.cells, numeric))
         if row.is_marked:
             cells = [rf"\textbf{{{cell}}}" for cell in cells]
         lines.append(" & ".join(cells) + r" \\")
@@ -82,8 +113,8 @@ def _tabular(table: Table, rows: Sequence[Row]) -> list[str]:
 def _float(table: Table, rows: Sequence[Row], caption: str, footnotes: Sequence[str]) -> list[str]:
     lines = [
         r"\begin{table}[tbp]",
-        r"\centering\small",
-        caption,
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"{caption}\par\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         *_tabular(table, rows),
@@ -96,12 +127,11 @@ def _float(table: Table, rows: Sequence[Row], caption: str, footnotes: Sequence[
 
 def to_latex(table: Table, name: str) -> str:
     r"""A file for `\input`, whose table has the label `tab:NAME`."""
-    body = table.body
+    pages = _pages(table)
     lines = [_PREAMBLE]
     text = f"{table.title.removesuffix('.')}. {table.caption}".strip()
     caption = rf"\caption{{{escape(text)}}}\label{{tab:{name}}}"
-    for start in range(0, max(len(body), 1), _MOST_ROWS):
-        end = start + _MOST_ROWS
-        lines += _float(table, body[start:end], caption, table.footnotes if end >= len(body) else ())
-        caption = rf"Table~\ref{{tab:{name}}}, continued.\par\smallskip"
+    for rows in pages:
+        lines += _float(table, rows, caption, table.footnotes if rows is pages[-1] else ())
+        caption = r"\tablename~\thetable, continued."
     return "\n".join([*lines, ""])

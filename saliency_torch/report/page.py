@@ -68,13 +68,24 @@ def gallery(
     return Figure(title, caption, columns, pictures=encoded, least_width=least_width)
 
 
-def _pairs(mapping: Mapping[str, Any], names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame([(key, str(value)) for key, value in mapping.items()], columns=list(names))
+def _counts(counts: Mapping[str, int]) -> pd.DataFrame:
+    return pd.DataFrame(counts.items(), columns=["What", "Count"])
+
+
+def _settings_table(settings: Mapping[str, Any]) -> Table:
+    rows = pd.DataFrame({"Setting": list(settings), "Value": [str(value) for value in settings.values()]})
+    return Table("As run", "", rows)
 
 
 @dataclass
 class Report:
-    """What a study has to say, in the order in which the page says it."""
+    """What a study has to say, in the order in which the page says it.
+
+    Attributes:
+        methods: the sentences of the methods paragraph.
+        software: the packages whose versions end that paragraph.
+        data, notes: what was read, left out and decided.
+    """
 
     title: str
     notices: list[str] = field(default_factory=list)
@@ -88,11 +99,11 @@ class Report:
 
     @staticmethod
     def about(title: str, dataset: Dataset) -> "Report":
-        """A report that carries the data's counts."""
+        """A report that carries the data's counts, and whose methods start with them."""
         report = Report(f"{title}: {dataset.name}", notes=[*dataset.log.notes, *dataset.log.unreadable])
         report.methods = describe_data(dataset)
-        report.data.append(Table("Read", "", _pairs(dataset.summary(), ("What", "Count"))))
-        report.data.append(Table("Left out", "", _pairs(dataset.log.dropped or {"Nothing": 0}, ("What", "Count"))))
+        report.data.append(Table("Read", "", _counts(dataset.summary())))
+        report.data.append(Table("Left out", "", _counts(dataset.log.dropped or {"Nothing": 0})))
         if dataset.simulated:
             report.notices.append("This data is simulated. It shows how the method works, and nothing about people.")
         if dataset.log.unreadable:
@@ -147,5 +158,5 @@ class Report:
     def html(self, settings: Mapping[str, Any]) -> str:
         """The page. All text in it is escaped."""
         environment = jinja2.Environment(loader=jinja2.PackageLoader("saliency_torch.report", "."), autoescape=True)
-        used = Table("As run", "", _pairs(settings, ("Setting", "Value"))) if settings else None
+        used = _settings_table(settings) if settings else None
         return environment.get_template("page.html").render(report=self, settings=used)

@@ -70,7 +70,8 @@ class Panel:
         self.element = Element("g")
         self.width = width
         self.height = height
-        self.left = self.right = self.top = self.bottom = float(TICK)
+        self.left = self.right = self.bottom = float(TICK)
+        self.top = FONT_SIZE * 2 / 3  # A label at the top of an axis reaches above it.
         if title:
             self.text(short(title), width / 2, -2 * TICK)
             self.top = _TITLE_HEIGHT

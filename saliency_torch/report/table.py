@@ -15,6 +15,8 @@ _NUMBER = r"[−+-]?(\d[\d,]*\.?\d*(e[−+-]\d+)?|inf)%?"
 _NUMERIC = re.compile(rf"|{NO_VALUE}|(< )?{_NUMBER}( ?(to|±|\(|\[|,) ?{_NUMBER}[)\]]?)*|(\(\d+\))+")
 """A cell that holds a number, an interval, a number with its interval, or the marks of footnotes."""
 
+_INTERVAL = re.compile(rf"\d to {_NUMBER}\)?$")
+
 _SMALLEST_FIXED = 5e-4
 """A smaller number would show as 0.000."""
 
@@ -64,7 +66,7 @@ class Table(NamedTuple):
         latex: for a main table, the name of its file in `tables/`.
         groups: a heading for each row, if the rows fall into groups.
         footnotes: lines to go below.
-        stacks: on a narrow screen each row becomes a block, so that none of it is out of sight.
+        stacks: on a narrow screen each row becomes a block. A table of p-values or intervals does so unasked.
         marked: whether each row stands out, if any do.
     """
 
@@ -87,6 +89,13 @@ class Table(NamedTuple):
         """Whether each column holds numbers, which are aligned to the right. The first holds names."""
         columns = [_say_column(values) for _, values in self.rows.items()]
         return [False, *(all(map(_NUMERIC.fullmatch, cells)) for cells in columns[1:])]
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether a narrow screen shows each row as a block, so that none of it is out of sight."""
+        has_p = any(heading.split()[-1:] == ["p"] for heading in self.headings)
+        has_intervals = any(_INTERVAL.search(cell) for row in self.body for cell in row.cells[1:])
+        return self.stacks or has_p or has_intervals
 
     @property
     def body(self) -> list[Row]:

@@ -123,12 +123,11 @@ def main_tests(title: str, caption: str, tests: pd.DataFrame, names: Mapping[str
 
     groups = _families(tests, names)
     if tests.p_corrected.notna().any():
-        within = " within each group of rows" if groups else ""
-        footnotes.insert(0, f"Corrected p is by Holm's method{within}. Intervals are not corrected.")
+        footnotes.insert(0, "Corrected p is by Holm's method. Intervals are not corrected.")
     marked = (tests.p_corrected < ALPHA).tolist()
     if any(marked):
         footnotes.insert(1, f"Rows in bold have a corrected p below {ALPHA}.")
-    return Table(title, caption, _frame(columns), latex, groups, footnotes, stacks=True, marked=marked)
+    return Table(title, caption, _frame(columns), latex, groups, footnotes, marked=marked)
 
 
 def replications(paper: str, tests: pd.DataFrame, names: Mapping[str, str], latex: str) -> Table | None:
@@ -144,6 +143,4 @@ def replications(paper: str, tests: pd.DataFrame, names: Mapping[str, str], late
 
     title = f"Replication of {authors(paper)}" if paper else "Replication"
     caption = "The paper's own tests of the same comparisons, for comparing with its results. No finding rests on them."
-    return Table(
-        title, caption, _frame(columns), latex and f"{latex}-replication", _families(tests, names), stacks=True
-    )
+    return Table(title, caption, _frame(columns), latex and f"{latex}-replication", _families(tests, names))
