@@ -59,6 +59,7 @@ class MixedFit:
         variances: of the random intercepts.
         working_values, weights: for each row, of the weighted linear model that is equal to this one near its
             estimates. A weight is one over the variance of the row's own noise.
+        weight_slopes: how the log of each row's weight changes with its prediction; 0 in a linear model.
         unsettled: the terms with no finite estimate, as when the values are all 0 in one condition.
     """
 
@@ -67,6 +68,7 @@ class MixedFit:
     variances: Variances
     working_values: np.ndarray
     weights: np.ndarray
+    weight_slopes: np.ndarray
     unsettled: tuple[str, ...] = ()
 
 
@@ -141,6 +143,7 @@ def _fit_linear(groups: np.ndarray, values: np.ndarray, terms: pd.DataFrame) -> 
         variances=Variances(*intercepts),
         working_values=values,
         weights=np.full(row_count, 1 / noise_variance),
+        weight_slopes=np.zeros(row_count),
     )
 
 
@@ -201,6 +204,7 @@ def _fit_binomial(groups: np.ndarray, values: np.ndarray, terms: pd.DataFrame, q
         variances=variances,
         working_values=log_odds + (values - chances) / weights,
         weights=weights,
+        weight_slopes=1 - 2 * chances,
         unsettled=tuple(terms.columns[~is_settled]),
     )
 

@@ -83,10 +83,13 @@ class MixedJackknife:
         self._by_image = _adding(self._image_of_region, self._images.max() + 1)
 
         self._design = terms.to_numpy(float)
-        first_part, *other_parts = _rows_by_part(self._observers % _MOST_PARTS)
-        self._all = self._sums(first_part)
-        for rows_of_part in other_parts:
-            self._all = _Sums(*map(np.add, self._all, self._sums(rows_of_part)))
+        self._values = fit.working_values
+        self._all = self._total_sums()
+        if fit.weight_slopes.any():
+            # Laplace's approximation adds this to the plain working values. Without it, the linear form's
+            # coefficients and errors are too small, the more so the fewer observers there are.
+            self._values = fit.working_values - 0.5 * fit.weight_slopes * self._intercept_variances()
+            self._all = self._total_sums()
         self._equations = self._normal_equations(self._all)
         self._solution = np.linalg.solve(self._equations[:-1, :-1], self._equations[:-1, -1])
 
@@ -95,11 +98,19 @@ class MixedJackknife:
 
     def _sums(self, rows: np.ndarray) -> _Sums:
         is_observer = self._observers[rows, None] == np.arange(self._observer_count)
-        columns = np.column_stack([is_observer, self._design[rows], self._fit.working_values[rows]])
+        columns = np.column_stack([is_observer, self._design[rows], self._values[rows]])
         weights = self._fit.weights[rows]
         weighted = weights[:, None] * columns
         by_region = _adding(self._regions[rows], len(self._image_of_region))
         return _Sums(columns.T @ weighted, by_region @ weighted, by_region @ weights)
+
+    def _total_sums(self) -> _Sums:
+        """Of all rows, a part at a time to save memory."""
+        first, *others = _rows_by_part(self._observers % _MOST_PARTS)
+        total = self._sums(first)
+        for rows in others:
+            total = _Sums(*map(np.add, total, self._sums(rows)))
+        return total
 
     def _predict(self, solution: np.ndarray) -> np.ndarray:
         """A value for each row, from an intercept for each observer and a coefficient for each term."""
@@ -121,13 +132,30 @@ class MixedJackknife:
         equations[observers, observers] += 1 / max(self._fit.variances.observer, _LEAST_VARIANCE)
         return equations
 
+    def _best_intercepts(self, by_region: np.ndarray) -> np.ndarray:
+        """From columns' weighted sums `(regions, columns)`, each region's intercept plus its image's."""
+        region_gains, left, image_gains = (gains[:, None] for gains in self._gains(self._all.region_weights))
+        of_image = (image_gains * (self._by_image @ (left * by_region)))[self._image_of_region]
+        return region_gains * by_region + left * of_image
+
     def _less_intercepts(self, values: np.ndarray) -> np.ndarray:
         """A value for each row, less the intercepts of its region and image that best predict it."""
-        region_gains, left, image_gains = self._gains(self._all.region_weights)
         by_region = np.bincount(self._regions, self._fit.weights * values)
-        of_image = (image_gains * (self._by_image @ (left * by_region)))[self._image_of_region]
-        of_region = region_gains * (by_region - self._all.region_weights * of_image)
-        return values - (of_image + of_region)[self._regions]
+        return values - self._best_intercepts(by_region[:, None])[self._regions, 0]
+
+    def _intercept_variances(self) -> np.ndarray:
+        """For each row, how uncertain the data leaves the sum of its three intercepts."""
+        region_gains, left, image_gains = self._gains(self._all.region_weights)
+        observers_known = region_gains + left**2 * image_gains[self._image_of_region]
+
+        # An observer's intercept moves its own rows, less what the regions and images take up of that.
+        observers = slice(self._observer_count)
+        covariance = np.linalg.inv(self._normal_equations(self._all)[observers, observers])
+        taken_up = self._best_intercepts(self._all.by_region[:, observers])
+        shared = taken_up @ covariance
+        of_region = observers_known + (shared * taken_up).sum(1)
+        of_observer = covariance.diagonal()[self._observers] - 2 * shared[self._regions, self._observers]
+        return of_region[self._regions] + of_observer
 
     def _leave_each_out(self, codes: np.ndarray) -> _LeftOut:
         parts = codes % _MOST_PARTS
@@ -172,7 +200,7 @@ class MixedJackknife:
         # The estimate is a weighted sum of the rows' working values.
         by_column = np.linalg.solve(self._equations[:-1, :-1], np.r_[np.zeros(self._observer_count), by_term])
         by_row = self._fit.weights * self._less_intercepts(self._predict(by_column))
-        residuals = self._less_intercepts(self._fit.working_values - self._predict(self._solution))
+        residuals = self._less_intercepts(self._values - self._predict(self._solution))
 
         variances = self._fit.variances
         intercepts = {

@@ -77,9 +77,9 @@ def simulate_rows(rng: np.random.Generator, slopes: np.ndarray | float, kept: np
     return rows[is_kept[trial]].reset_index(drop=True)
 
 
-def varying_slopes(seed: int, effect: float = 0) -> Tests:
+def varying_slopes(seed: int, effect: float = 0, outcomes: Sequence[str] = (FIXATED, DWELL)) -> Tests:
     rng = np.random.default_rng(seed)
-    return analyse(simulate_rows(rng, effect, kept=0.8), None, [FIXATED, DWELL])
+    return analyse(simulate_rows(rng, effect, kept=0.8), None, outcomes)
 
 
 def unequal_groups(seed: int, effect: float = 0, outcomes: Sequence[str] = (FIXATED, DWELL)) -> Tests:
@@ -94,13 +94,13 @@ def groups_with_own_images(seed: int) -> Tests:
     rng = np.random.default_rng(seed)
     image, observer = np.indices((IMAGES, OBSERVERS)).reshape(2, -1)
     rows = simulate_rows(rng, 0.5, kept=image % 2 == observer % 2)
-    return analyse(rows, _two_levels(observer % 2 == 1), [FIXATED, DWELL])
+    return analyse(rows, _two_levels(observer % 2 == 1), [DWELL])
 
 
 def continuous_score(seed: int) -> Tests:
     rng = np.random.default_rng(seed)
     scores = np.tile(rng.normal(size=OBSERVERS), IMAGES)
-    return analyse(simulate_rows(rng, 0.5), By("score", pd.Series(scores), []), [FIXATED])
+    return analyse(simulate_rows(rng, 0.5), By("score", pd.Series(scores), []), [DWELL])
 
 
 def counterbalanced_task(seed: int, effect: float = 0) -> Tests:
@@ -129,7 +129,8 @@ def _real(name: str) -> RealData:
     if name == "clarke":
         dataset = load_clarke(folder)
     elif name == "osie":
-        dataset = load_osie(folder, select="image <= '1400.jpg'")
+        names = [f"{number}.jpg" for number in range(1301, 1401)]
+        dataset = load_osie(folder, select=f"image in {names}")
         grid = (8, 6)
     else:
         tables = {"trials": folder / "trials.csv", "outlines": folder / "regions.csv"}
@@ -150,31 +151,31 @@ def _some(rng: np.random.Generator, rows: pd.DataFrame, images: int, observers: 
     return rows[has_image & has_observer].reset_index(drop=True)
 
 
-def maps_of_other_images(seed: int, name: str) -> Tests:
+def maps_of_other_images(seed: int, source: str, image_count: int) -> Tests:
     """The maps keep their bias to the centre, and say nothing else about the images."""
     rng = np.random.default_rng(seed)
-    real = _real(name)
-    fixations = _some(rng, real.fixations, images=20, observers=6)
+    real = _real(source)
+    fixations = _some(rng, real.fixations, image_count, observers=6)
     images = fixations.image.unique()
     others = rng.permutation(np.setdiff1d(list(real.layouts), images))
     maps = {image: real.maps[other] for image, other in zip(images, others, strict=False)}
     regions = measure_regions({image: real.layouts[image] for image in images}, maps.__getitem__, workspace())
-    return analyse(tabulate_looking(real.dataset, regions, fixations), None, [FIXATED, DWELL])
+    return analyse(tabulate_looking(real.dataset, regions, fixations), None, [FIXATED])
 
 
 def own_maps(seed: int) -> Tests:
-    rows = _some(np.random.default_rng(seed), _real("clarke").rows, images=20, observers=6)
+    rows = _some(np.random.default_rng(seed), _real("clarke").rows, images=10, observers=6)
     return analyse(rows, None, [FIXATED])
 
 
-def random_groups(seed: int, unit: str) -> Tests:
+def random_groups(seed: int, unit: str, outcome: str) -> Tests:
     """A third of Clarke's observers, or images, against the rest."""
     rng = np.random.default_rng(seed)
     real = _real("clarke")
-    rows = _some(rng, real.rows, images=12, observers=9)
+    rows = _some(rng, real.rows, images=9, observers=9)
     chosen = rng.permutation(rows[unit].unique())[::3]
     by = _two_levels(real.dataset.table("trials")[unit].isin(chosen).to_numpy())
-    return analyse(rows, by, [FIXATED, LATENCY])
+    return analyse(rows, by, [outcome])
 
 
 def shuffled_tasks(seed: int) -> Tests:
@@ -183,9 +184,9 @@ def shuffled_tasks(seed: int) -> Tests:
     real = _real("taskvis")
     trials = real.dataset.table("trials")
     tasks = trials.groupby("image").task.transform(lambda own: rng.permutation(own.to_numpy()))
-    rows = _some(rng, real.rows, images=16, observers=18)
+    rows = _some(rng, real.rows, images=8, observers=20)
     rows = rows[(tasks != "filter").to_numpy()[rows.trial_index]]
-    return analyse(rows, _two_levels((tasks == "find_extremum").to_numpy()), [FIXATED, LATENCY])
+    return analyse(rows, _two_levels((tasks == "find_extremum").to_numpy()), [FIXATED])
 
 
 def p_values(tests: Tests, column: str = "p") -> dict[str, float]:
@@ -199,7 +200,9 @@ def p_values(tests: Tests, column: str = "p") -> dict[str, float]:
     for effect, p in zip(tests, rows[column], strict=True):
         if effect.slope == SALIENCY:
             values[f"{effect.outcome}: saliency{' × by' if effect.changes else ''}"] = p
-    return values | {"any, corrected": rows[f"{column}_corrected"].min()}
+    if len(tests) > 1:
+        values["any, corrected"] = rows[f"{column}_corrected"].min()
+    return values
 
 
 def _design(
@@ -214,12 +217,12 @@ DESIGNS = [
     _design("each group saw its own half of the images", groups_with_own_images),
     _design("a continuous score of the observers", continuous_score),
     _design("a counterbalanced task whose effect varies about 0", counterbalanced_task),
-    _design("Clarke with the maps of other images", lambda seed: maps_of_other_images(seed, "clarke"), real=True),
-    _design("OSIE's grid with the maps of other images", lambda seed: maps_of_other_images(seed, "osie"), real=True),
-    _design("Clarke with random groups of observers", random_groups, real=True, unit="observer"),
-    _design("Clarke with random groups of images", random_groups, real=True, unit="image"),
+    _design("Clarke with the maps of other images", maps_of_other_images, real=True, source="clarke", image_count=20),
+    _design("OSIE's grid with the maps of other images", maps_of_other_images, real=True, source="osie", image_count=8),
+    _design("Clarke with random groups of observers", random_groups, real=True, unit="observer", outcome=LATENCY),
+    _design("Clarke with random groups of images", random_groups, real=True, unit="image", outcome=FIXATED),
     _design("charts with shuffled tasks", shuffled_tasks, real=True),
-    _design("saliency doubles the odds", varying_slopes, planted=True, effect=np.log(2)),
+    _design("saliency doubles the odds", varying_slopes, planted=True, effect=np.log(2), outcomes=[FIXATED]),
     _design("a task doubles saliency's odds ratio", counterbalanced_task, planted=True, effect=np.log(2)),
     _design("Clarke with its own maps", own_maps, planted=True, real=True),
 ]

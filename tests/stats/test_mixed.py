@@ -42,12 +42,14 @@ def test_a_linear_fit_follows_the_units():
 
 def least_squares(rows, terms, fit, kept):
     """The weighted linear model of some rows, from their whole covariance matrix."""
-    covariance = np.diag(1 / fit.weights)
-    for codes, variance in zip(mixed.group_codes(rows).T, fit.variances, strict=True):
-        covariance += variance * (codes[:, None] == codes)
+    pairs = zip(mixed.group_codes(rows).T, fit.variances, strict=True)
+    prior = sum(variance * (codes[:, None] == codes) for codes, variance in pairs)
+    covariance = prior + np.diag(1 / fit.weights)
+    posterior = prior - prior @ np.linalg.solve(covariance, prior)
+    values = fit.working_values - 0.5 * fit.weight_slopes * posterior.diagonal()
     design = terms.to_numpy()[kept]
     weighted = np.linalg.solve(covariance[np.ix_(kept, kept)], design).T
-    return np.linalg.solve(weighted @ design, weighted @ fit.working_values[kept])
+    return np.linalg.solve(weighted @ design, weighted @ values[kept])
 
 
 @pytest.mark.parametrize(("outcome", "most_parts"), [("fixated", 100), ("log_dwell", 100), ("log_dwell", 4)])
@@ -64,6 +66,7 @@ def test_the_jackknifes_are_those_of_refitting(outcome, most_parts, monkeypatch)
     value, observers, images, trial_variance = combined
     assert value == pytest.approx(weights @ fit.coefficients)
     whole = least_squares(rows, terms, fit, rows.index)
+    np.testing.assert_allclose(whole, fit.coefficients, atol=1e-3)
     for jackknife, codes in [(observers, rows.observer - 1), (images, rows.picture - 1)]:
         parts = codes % most_parts
         refits = np.array([least_squares(rows, terms, fit, rows.index[parts != part]) for part in np.unique(parts)])

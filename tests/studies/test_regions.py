@@ -214,8 +214,19 @@ def test_a_continuous_column_and_unknown_values(workspace):
     results = study_regions(dataset, Red(), workspace, grid=[4, 3], by="age")
     assert {"age", "saliency:age", "eccentricity:age"} < set(results.tables["effects"].term)
     assert "p0" not in set(results.tables["regions"].observer)
-    assert "8 trials with no value of 'age'" in " ".join(results.report.notices)
+    assert "8 trials with no usable value of 'age'" in " ".join(results.report.notices)
     assert "does not reliably depend on 'age'" in " ".join(results.report.findings)
+
+
+def test_levels_are_tidied_and_a_lone_one_is_left_out(workspace):
+    dataset = planted(images=6)
+    kinds = ["Old", "old ", "old", "young", "young", "young", "young", "baby"]
+    observers = pd.DataFrame({"observer": dataset.observers, "saliency": kinds})
+    dataset = dataset.replace(side_tables={"observers": observers})
+    results = study_regions(dataset, Red(), workspace, grid=[4, 3], by="saliency")
+    assert results.tests.query("term == 'saliency:saliency_own'").comparison.str.lower().eq("young vs old").all()
+    assert results.tests.query("metric == 'fixated'").p.notna().all()
+    assert "'baby' has one observer" in " ".join(results.report.notices)
 
 
 def test_without_durations_there_is_no_dwell(simulated, workspace):
@@ -266,7 +277,8 @@ def test_a_deep_model_does_not_see_the_image_that_it_maps(simulated, workspace, 
         ("x > 0", {"grid": [81, 6]}, "smaller than a pixel"),
         ("x > 0", {"by": "tusk"}, "'task'"),
         ("task == 'free'", {"by": "task"}, "two or more values"),
-        ("age < 22", {"by": "age"}, "1 observer"),
+        ("age < 22", {"by": "age"}, "one observer"),
+        ("x > 0", {"by": "order"}, "belongs to fixations"),
     ],
 )
 def test_refusals_come_before_any_map(selection, settings, message, workspace):

@@ -96,7 +96,7 @@ def unreplicated(rows: pd.DataFrame) -> dict[str, str]:
     return reasons
 
 
-def _suits_a_slope(fixations: pd.DataFrame, values: pd.Series) -> bool:
+def suits_a_slope(fixations: pd.DataFrame, values: pd.Series) -> bool:
     """Whether numbers are a scale and not levels. Four observers of four ages are a scale too."""
     if values.nunique() > _MOST_VALUES_AS_LEVELS:
         return True
@@ -128,7 +128,7 @@ def _require_slope(rows: pd.DataFrame, by: str) -> None:
             raise CannotTest(f"The slope of {by!r} would rest on one {unit}, and so says nothing about other {unit}s.")
 
 
-def _without_unreplicated(fixations: pd.DataFrame, by: str) -> tuple[pd.DataFrame, list[str]]:
+def without_unreplicated(fixations: pd.DataFrame, by: str) -> tuple[pd.DataFrame, list[str]]:
     """Leave out the levels that cannot be compared, and say so."""
     reasons = unreplicated(fixations)
     listed = ", ".join(f"{level!r} {reason}" for level, reason in reasons.items())
@@ -167,7 +167,7 @@ def _read_levels(
         raise ValueError(f"`split` and `continuous=True` need numbers, and {by!r} holds {some_of(list(texts))}.")
 
     if continuous is None:
-        continuous = split is None and column.is_numeric(values) and _suits_a_slope(fixations, values)
+        continuous = split is None and column.is_numeric(values) and suits_a_slope(fixations, values)
     if continuous:
         return _halves(fixations, values), True, []
     levels, notices = column.name_levels(values) if split is None else (column.cut_into_levels(values, split), [])
@@ -192,7 +192,7 @@ def find_design(dataset: Dataset, by: str, split: column.Split = None, continuou
     keeps_numbers = column.is_numeric(values) and split is None
     units = units.assign(level=levels, value=values if keeps_numbers else levels)[levels.notna()]
     if not continuous:
-        units, left_out = _without_unreplicated(units, by)
+        units, left_out = without_unreplicated(units, by)
         notices += left_out
 
     grouped = units.groupby(["trial_index", "level"], observed=True)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.data.levels import own_columns
-from saliency_torch.data.paths import some_of
-from saliency_torch.stats.crossed import require_both
+from saliency_torch.studies.conditions import column
+from saliency_torch.studies.conditions.design import suits_a_slope, without_unreplicated
+from saliency_torch.studies.regions.looking import COLUMNS
 
-_MOST_LEVELS = 12
+_TAKEN_NAMES = (*COLUMNS, "intercept", "log_area")
+"""The study's own columns and terms."""
 
 
 @dataclass(frozen=True)
@@ -46,40 +48,37 @@ class By:
         flags = pd.DataFrame({self.column(level): values == level for level in self.levels[1:]}, dtype=float)
         return flags - flags.mean()
 
-    def require_replication(self, rows: pd.DataFrame) -> None:
-        """Raise `CannotTest` unless two levels each have two or more observers and images among the rows."""
-        if not self.levels:
-            return
-        counts = rows.groupby(self.of(rows))[["observer", "image"]].nunique()
-        if (counts.min(axis=1) > 1).sum() < 2:
-            level = counts.min(axis=1).idxmin()
-            require_both(rows[self.of(rows) == level], f"`by` cannot be tested: its level {level!r}")
 
-
-def read_by(dataset: Dataset, name: str, trials_used: pd.Series) -> By:
-    """Numbers with more than two values are continuous. Anything else has levels.
+def read_by(dataset: Dataset, name: str, trials_used: pd.Series) -> tuple[By, list[str]]:
+    """A column as the study of conditions reads it, and what the report must say about that.
 
     Args:
-        trials_used: positions in `dataset.table("trials")`. The others count as unknown.
+        trials_used: positions in `dataset.table("trials")`. The others' values count as unknown, and so do those of
+            a level that has one observer or one image.
     """
+    name = column.find_column(dataset.table(), name)
     trials = dataset.table("trials")
-    choices = [*own_columns(trials), "trial"]
-    if name not in choices:
+    if name not in trials:
         raise ValueError(
-            f"expected `by` to be a column of the observers, trials or images ({some_of(choices, 12)}), got {name!r}. "
-            "Such columns come from the tables `observers`, `trials` and `stimuli`."
+            f"`by` is {name!r}, which belongs to fixations, and here a row is a whole trial's. Name a column of the "
+            "observers, trials or images; or keep a part of each trial with `select`."
         )
 
-    values = trials[name].where(trials.index.isin(trials_used))
-    distinct = values.dropna().drop_duplicates().sort_values()
-    if len(distinct) < 2:
-        raise ValueError(f"`by` needs a column with two or more values, and {name!r} has {len(distinct)}.")
-    if pd.api.types.is_numeric_dtype(values) and len(distinct) > 2:
-        return By(name, values.astype(float), [])
-    if len(distinct) > _MOST_LEVELS:
-        raise ValueError(
-            f"`by` takes numbers or up to {_MOST_LEVELS} levels, and {name!r} has {len(distinct)} levels: "
-            f"{some_of(distinct.tolist())}. Merge some, or keep a few with `select`."
-        )
-    levels = distinct.convert_dtypes().astype(str).tolist()
-    return By(name, values.map(dict(zip(distinct, levels, strict=True))), levels)
+    used = trials.loc[trials_used.unique()]
+    pictures = pd.Series(dataset.pictures, dataset.table("stimuli").image)
+    units = used[["observer"]].assign(image=used.image.map(pictures))
+    values = used[name]
+    if column.is_numeric(values):
+        values = values.astype(float).replace([np.inf, -np.inf], np.nan)
+    if values.nunique() < 2:
+        raise ValueError(f"`by` needs a column with two or more values, and {name!r} has {values.nunique()}.")
+
+    term = f"{name}_own" if name in _TAKEN_NAMES else name
+    if column.is_numeric(values) and suits_a_slope(units, values):
+        return By(term, values.reindex(trials.index), []), []
+    levels, notices = column.name_levels(values)
+    column.require_few_levels(levels, values)
+    if levels.nunique() < 2:
+        raise ValueError(f"{name!r} has one level but for letter case and spaces, so there is nothing to compare.")
+    units, left_out = without_unreplicated(units.assign(level=levels).dropna(subset="level"), name)
+    return By(term, units.level.reindex(trials.index), units.level.cat.categories.tolist()), notices + left_out

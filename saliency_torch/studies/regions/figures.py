@@ -1,5 +1,6 @@
 """The region study's figures."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from saliency_torch.studies.regions.observations import Observations
 from saliency_torch.studies.regions.terms import ECCENTRICITY, LOG_AREA
 
 _SALIENCY_BINS = 6
+_MOST_DOTS = 300
 
 _WIDEST_LOG_RATIO = np.log(100)
 """An interval that reaches further runs off its panel."""
@@ -45,7 +47,9 @@ def _effect_rows(analysis: Analysis, outcome: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["label", "is_overall", "value", "low", "high"])
 
 
-def _effect_panel(rows: pd.DataFrame, outcome: str, has_labels: bool) -> Draw:
+def _effect_panel(rows: pd.DataFrame, outcome: str) -> Draw:
+    from matplotlib import ticker
+
     ratios = np.exp(rows[["value", "low", "high"]].clip(-_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO))
     colours = np.where(rows.is_overall, "black", pictures.PALETTE[0])
 
@@ -55,16 +59,14 @@ def _effect_panel(rows: pd.DataFrame, outcome: str, has_labels: bool) -> Draw:
         axes.scatter(ratios.value, rows.index, s=18, c=colours, zorder=3)
         axes.set(xscale="log", ylim=(len(rows) - 0.5, -0.5), title=capitalised(OUTCOME_NAMES[outcome]))
         axes.set_xlabel("Odds ratio" if outcome == FIXATED else "Ratio of times")
-        axes.set_yticks(rows.index, map(short, rows.label) if has_labels else [""] * len(rows))
+        axes.set_yticks(rows.index, [short(label) for label in rows.label])
 
         # A log axis's own labels are powers of ten, and these ratios lie within one or two.
-        ticks = np.geomspace(*axes.get_xlim(), 9)[1::2]
-        digits = 2 if ticks[-1] > 1.5 * ticks[0] else 3
-        labels = sorted({float(f"{tick:.{digits}g}") for tick in ticks / ticks[np.abs(np.log(ticks)).argmin()]})
-        limits = axes.get_xlim()
+        low, high = axes.get_xlim()
+        is_narrow = high < 4 * low
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5]) if is_narrow else ticker.LogLocator(2))
+        axes.xaxis.set_major_formatter("{x:.3g}")
         axes.minorticks_off()
-        axes.set_xticks(labels, [f"{label:g}" for label in labels])
-        axes.set_xlim(limits)
 
     return draw
 
@@ -72,13 +74,17 @@ def _effect_panel(rows: pd.DataFrame, outcome: str, has_labels: bool) -> Draw:
 def effects_chart(analysis: Analysis) -> Figure:
     """Every slope of every outcome, overall and by `by`."""
     tables = {outcome: _effect_rows(analysis, outcome) for outcome in analysis.outcomes}
-    panels = [_effect_panel(rows, outcome, outcome == analysis.outcomes[0]) for outcome, rows in tables.items()]
+    panels = [_effect_panel(rows, outcome) for outcome, rows in tables.items()]
     row_count = len(tables[analysis.outcomes[0]])
     caption = (
         "Ratios for one standard deviation more of a region's saliency, log area and eccentricity, with 95% intervals "
         "over observers and images. At 1 there is no effect."
     )
-    return chart("Effects", caption, panels, (3.1, 1 + 0.24 * row_count), columns=3)
+    by = analysis.observations.by
+    if by is not None:
+        blue = "within each level of" if by.levels else "the factor for one standard deviation more of"
+        caption += f" Black is over all trials, and blue is {blue} {by.name!r}."
+    return chart("Effects", caption, panels, (3.2, 1 + 0.24 * row_count), columns=3)
 
 
 def _share_by_saliency(rows: pd.DataFrame) -> pd.Series:
@@ -116,6 +122,11 @@ def regions_gallery(observations: Observations) -> Figure:
     for scene in observations.scenes:
         stimulus = dataset.stimuli[scene.image]
         picture = pictures.draw_outlines(pictures.thumbnail(stimulus, scene.map), scene.regions)
-        drawn.append((stimulus.name, pictures.draw_fixations(picture, stimulus, fixations[slices[scene.image]][:300])))
-    caption = "The regions' borders in yellow, over the saliency map from dark to bright. Dots are up to 300 fixations."
+        own = fixations[slices[scene.image]]
+        shown = own[:: math.ceil(len(own) / _MOST_DOTS)]
+        drawn.append((stimulus.name, pictures.draw_fixations(picture, stimulus, shown)))
+    caption = (
+        "The regions' borders in yellow, over the saliency map from dark to bright. "
+        f"The dots are fixations, thinned to {_MOST_DOTS} or fewer."
+    )
     return gallery("Regions", caption, drawn, least_width=360)

@@ -34,7 +34,7 @@ class LeftOut(NamedTuple):
         images: with no region.
         outlines: that hold no pixel of their image.
         trials_without_fixations: that have none but the one on the starting cross.
-        trials_without_by: whose value of `by` is unknown.
+        trials_without_by: whose value of `by` is unknown, or is a level that cannot be compared.
     """
 
     images: int
@@ -52,7 +52,7 @@ class Observations:
         rows: from `tabulate_looking`.
         share_on_regions: of the rows' trials' scored fixations.
         scenes: a few, from all over the data set.
-        notices: what the report must say about a refitted deep model.
+        notices: what the report must say about a refitted deep model, and about the levels of `by`.
     """
 
     dataset: Dataset
@@ -64,6 +64,11 @@ class Observations:
     left_out: LeftOut
     scenes: list[Scene]
     notices: list[str]
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """One of the rows of each region."""
+        return self.rows.drop_duplicates(["image", "region"])
 
 
 def observe(
@@ -80,14 +85,13 @@ def observe(
     on_regions = assign_fixations(dataset, layouts)
     fixations = on_regions
     by = None
+    notices: list[str] = []
     if by_name is not None:
-        by = read_by(dataset, by_name, on_regions.trial_index)
+        by, notices = read_by(dataset, by_name, on_regions.trial_index)
         fixations = on_regions[by.of(on_regions).notna()]
 
     ids = fixations[["observer"]].assign(image=dataset.pictures[fixations.image])
     require_both(ids, "The data" if grid else "The data with outlines")
-    if by is not None:
-        by.require_replication(ids.assign(trial_index=fixations.trial_index))
 
     outlines = dataset.outlines
     trials = dataset.table("trials")
@@ -115,5 +119,5 @@ def observe(
         share_on_regions=(fixations.region > 0).mean(),
         left_out=left_out,
         scenes=[Scene(image, layouts[image].regions, maps.batch([image]).cpu()) for image in shown],
-        notices=maps.notices,
+        notices=[*maps.notices, *notices],
     )
