@@ -107,7 +107,7 @@ def _p_under_flips(
     exceeding = np.zeros(len(masses), int)
     flips = 0
     while flips < most_flips and exceeding.min() < _ENOUGH_EXCEEDING:
-        sums = rng.choice(np.float32([-1, 1]), (_FLIPS_AT_ONCE, count)) @ directions
+        sums = rng.choice(np.array([-1, 1], np.float32), (_FLIPS_AT_ONCE, count)) @ directions
         t = sums * np.sqrt((count - 1) / (count - np.square(sums)).clip(min=1e-6))
         labels, flipped_masses = _label(t.reshape(-1, *shape), threshold)
         largest = np.abs(flipped_masses)[labels].max((1, 2))
