@@ -89,7 +89,8 @@ class ModelScores:
                 extra=beside,
             )
         test = estimate.test(paper.comparison, trials, rows.value.std(), alternative, **labels)
-        note = "" if math.isnan(paper.p) else paper.note
+        is_higher = self.by_observer[model] > self.by_observer[control]
+        note = f"The first is higher for {is_higher.sum()} of {paper.n} observers."
         return replace(test, note=note, extra={**test.extra, **beside})
 
 
