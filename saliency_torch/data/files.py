@@ -10,6 +10,7 @@ from saliency_torch.checks import require, require_choice, require_positive
 from saliency_torch.data.assemble import keep_readable, place_fixations, places_on
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.data.geometry import Geometry
+from saliency_torch.data.lifting import lift_columns
 from saliency_torch.data.log import Log
 from saliency_torch.data.outlines.reader import read_outlines
 from saliency_torch.data.paths import NameIndex, find_images
@@ -168,5 +169,5 @@ def load_files(
         places = places_on(screen, shown) if fixations is None else placed.places
         objects = read_outlines(outlines, shown, log, places, outline_coordinates)
     dataset = Dataset(Path(str(images)).name or "files", shown, rows, pixels_per_degree, objects, log=log)
-    dataset = side_tables.join(dataset, has_trial_ids, all_images)
+    dataset = lift_columns(side_tables.join(dataset, has_trial_ids, all_images))
     return dataset if select is None else dataset.select(select)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from saliency_torch.data import levels
 from saliency_torch.data.dataset import Dataset
+from saliency_torch.data.lifting import as_groups
 from saliency_torch.data.paths import IMAGE_SUFFIXES, NameIndex, some_of
 from saliency_torch.data.side_table import SideTable, TableSource
 from saliency_torch.data.tables import find_column, to_text, to_values
@@ -174,7 +175,7 @@ def _join_observers(table: SideTable, dataset: Dataset) -> Dataset:
     position = find_column(list(own.columns), ["group"])
     if position is not None:
         groups = own.pop(own.columns[position])
-        own.insert(position, "group", groups.groupby(to_text(groups).str.casefold()).transform("first"))
+        own.insert(position, "group", as_groups(groups))
     wanted = dataset.table("observers")[["observer"]]
     return _with_columns(dataset, table, wanted, table.look_up(wanted, table.text(heading).to_frame("observer"), own))
 

@@ -117,6 +117,17 @@ def test_a_column_in_two_tables_is_kept_once_if_they_agree(load):
         load(fixations, observers="observer,age\np1,20\np2,31\n")
 
 
+def test_what_the_fixations_only_repeat_goes_to_the_trials_and_observers(load, tmp_path):
+    own = {"task": list("aabcd"), "pupil": [1, 2, 3, 3, 3], "group": ["Old", "Old", "old", "Old", "young"]}
+    table = load(frame(FIXATIONS).assign(**own).to_csv(index=False))
+    assert (table.task.tolist(), table.pupil.tolist()) == (own["task"], own["pupil"])
+
+    dataset = load_files(tmp_path / "images", tmp_path / "fixations.csv")
+    assert dataset.groups == {"p1": "Old", "p2": "young"}
+    assert list(dataset.table("trials")) == ["observer", "image", "trial", "task", "group"]
+    assert dataset.table("trials").sort_values(["observer", "trial"]).task.tolist() == list("abcd")
+
+
 @pytest.mark.parametrize(
     ("level", "text", "message"),
     [
