@@ -98,3 +98,54 @@ def test_the_advice_for_degrees_from_a_corner_is_right(images, truth):
         load_files(images, table, screen=Screen(units="degrees", y_up=True), pixels_per_degree=4)
     screen = Screen(units="degrees", y_up=True, origin=0)
     assert_reads_as(load_files(images, table, screen=screen, pixels_per_degree=4), truth)
+
+
+@pytest.mark.parametrize("times", [[], ["onset"]])
+@pytest.mark.parametrize(("heading", "eyes"), [("which_eye", "LR"), ("Eye", "01")])
+def test_two_eyes_are_known_by_their_scanpaths(images, truth, heading, eyes, times):
+    both = pd.concat([truth.assign(**{heading: eyes[0]}), truth.assign(x=truth.x + 1, **{heading: eyes[1]})])
+    table = both.sort_values([*IDS, heading], kind="stable")[[*IDS, "x", "y", heading, *times]]
+    assert_reads_as(load_files(images, table), truth, ["order", "x", "y"])
+
+
+def test_the_eye_of_a_face_that_was_looked_at_is_no_observers_eye(images, truth):
+    table = truth[[*IDS, "x", "y"]].assign(eye=np.where(truth.x < 40, "left", "right"))
+    assert_reads_as(load_files(images, table), truth, ["order", "x", "y"])
+
+
+@pytest.mark.parametrize("name", ["{observer}_café.csv", "café/{observer}.csv", "café-{observer}.csv"])
+@pytest.mark.parametrize("columns", [["x", "y"], ["image", "x", "y"]])
+def test_a_file_for_each_trial(images, truth, tmp_path, name, columns):
+    truth = truth[truth.image == "café.png"]
+    for observer, rows in truth.groupby("observer"):
+        path = tmp_path / "trials" / name.format(observer=observer)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows[columns].to_csv(path, index=False)
+    assert_reads_as(load_files(images, tmp_path / "trials"), truth, ["order", "x", "y"])
+
+
+def test_a_webcams_slow_and_noisy_samples_are_not_fixations(images):
+    points = np.random.default_rng(0).normal((40, 30), 5, (60, 2))
+    table = pd.DataFrame(points, columns=["x", "y"]).assign(image="café.png", time=66 * np.arange(60))
+    with pytest.raises(ValueError, match="gaze samples needs `pixels_per_degree`"):
+        load_files(images, table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_width,image_height\ndog,10,20,30,10,80,60",
+        "Label,X,Y,BX,BY,Width,Height\ndog,25,25,10,20,30,10",
+    ],
+)
+def test_boxes_as_labelling_tools_list_them(images, tmp_path, text):
+    (tmp_path / "café.csv").write_text(text)
+    (outline,) = load_files(images, outlines=tmp_path / "café.csv").outlines["café.png"]
+    assert outline.label == "dog"
+    assert outline.shape.polygons[0].tolist() == [[10, 20], [40, 20], [40, 30], [10, 30]]
+
+
+def test_boxes_that_were_drawn_on_another_size_are_refused(images, tmp_path):
+    (tmp_path / "café.csv").write_text("label,x,y,width,height,image_width,image_height\ndog,5,10,15,5,40,30")
+    with pytest.raises(ValueError, match="40×30"):
+        load_files(images, outlines=tmp_path / "café.csv")

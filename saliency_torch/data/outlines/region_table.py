@@ -7,11 +7,12 @@ import pandas as pd
 
 from saliency_torch.data.dataset import Outline
 from saliency_torch.data.log import Log
-from saliency_torch.data.outlines.drawing import Coordinates, Drawing
+from saliency_torch.data.outlines.drawing import Coordinates, Drawing, stated_size
 from saliency_torch.data.outlines.region_columns import Columns, Form, find_columns
 from saliency_torch.data.outlines.shapes import ellipse_within, rectangle
 from saliency_torch.data.tables import to_numbers, to_text
 from saliency_torch.ops.raster import Shape
+from saliency_torch.ops.resample import Size
 
 _IDS = ["image", "id", "label"]
 _EDGES = ["left", "top", "right", "bottom"]
@@ -161,6 +162,14 @@ def _read_vertices(cells: _Cells) -> list[_Region]:
     return regions
 
 
+def _image_sizes(cells: _Cells) -> dict[str, Size | None]:
+    """The height and width that the table gives each image, if it does."""
+    if not cells.has("image width") or not cells.has("image height"):
+        return {}
+    sizes = map(stated_size, cells.numbers("image height"), cells.numbers("image width"))
+    return dict(zip(cells.text("image"), sizes, strict=True))
+
+
 def read_rows(rows: pd.DataFrame, log: Log) -> list[Drawing]:
     """A drawing for each image. A table with no column for the image is about the one that it is named after."""
     cells = _Cells(rows)
@@ -181,7 +190,10 @@ def read_rows(rows: pd.DataFrame, log: Log) -> list[Drawing]:
     by_image = defaultdict(list)
     for image, label, shape in regions:
         by_image[image].append(Outline(label or "region", shape))
+    sizes = _image_sizes(cells)
     return [
-        Drawing(image or None, outlines, named_after_image=not image, coordinates=Coordinates.UNSTATED)
+        Drawing(
+            image or None, outlines, sizes.get(image), named_after_image=not image, coordinates=Coordinates.UNSTATED
+        )
         for image, outlines in by_image.items()
     ]

@@ -1,8 +1,10 @@
 """Keeping one eye of a recording that lists both."""
 
+import numpy as np
 import pandas as pd
 
 from saliency_torch.data.paths import some_of
+from saliency_torch.data.tables import to_text
 from saliency_torch.data.trackers.format import Request
 from saliency_torch.data.trackers.sequence import is_fixation, showing_ids
 
@@ -10,8 +12,35 @@ EYES = ("auto", "left", "right")
 
 _NAMES = {"l": "left", "left eye": "left", "os": "left", "r": "right", "right eye": "right", "od": "right"}
 
+_TWIN_DISTANCE = 0.2
+"""Two eyes' positions differ by less than this share of all positions' spread."""
+
 _CLEARLY_MORE = 1.1
 """The other eye is chosen only if it has this many times the data."""
+
+
+def are_twins(rows: pd.DataFrame, labels: pd.Series, ids: pd.Series) -> bool:
+    """Whether the rows under two labels trace the same scanpaths, in the showings that `ids` tell apart."""
+    # The first fixations may be on a cross, and two eyes' counts drift apart later.
+    ranks = rows.groupby([ids, labels]).cumcount()
+    is_early = ranks.between(1, 3)
+    steps = rows[["x", "y"]][is_early].groupby([ids[is_early], ranks[is_early]]).diff().dropna()
+    spread = np.hypot(rows.x.std(), rows.y.std())
+    return len(steps) > 0 and np.median(np.hypot(steps.x, steps.y)) < _TWIN_DISTANCE * spread
+
+
+def with_eyes(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.DataFrame:
+    """Add `eye` from an own column such as `which_eye`, if its left and right go with the same scanpaths."""
+    if "eye" in rows or "eye" in request.columns:
+        return rows
+    for heading in own.columns:
+        if "eye" not in str(heading).lower():
+            continue
+        labels = to_text(own[heading]).str.lower().replace(_NAMES).loc[rows.row].set_axis(rows.index)
+        if set(labels.unique()) == {"left", "right"} and are_twins(rows, labels, showing_ids(rows)):
+            request.log.note(f"The column {heading!r} tells two eyes apart, and is read as the eye.")
+            return rows.assign(eye=labels)
+    return rows
 
 
 def _are_simultaneous(rows: pd.DataFrame, eyes: pd.Series, ids: pd.Series) -> bool:
@@ -19,7 +48,7 @@ def _are_simultaneous(rows: pd.DataFrame, eyes: pd.Series, ids: pd.Series) -> bo
     if "order" in rows and pd.DataFrame({"id": ids, "order": rows.order}).duplicated().mean() > 0.2:
         return True
     if "onset" not in rows:
-        return "order" not in rows and set(eyes) == {"left", "right"}
+        return "order" not in rows and are_twins(rows, eyes, ids)
     events = pd.DataFrame({"id": ids, "eye": eyes, "onset": rows.onset, "duration": rows.get("duration", 0.0)})
     events = events.sort_values(["id", "onset"])
     switches = (events.id.diff() == 0) & (events.eye != events.eye.shift())

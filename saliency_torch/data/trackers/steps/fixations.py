@@ -1,6 +1,5 @@
 """From one file's `Recording` to its fixations."""
 
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,13 @@ from saliency_torch.data.trackers.steps.events import (
     require_known_events,
     varying_columns,
 )
-from saliency_torch.data.trackers.steps.eyes import keep_one_eye
-from saliency_torch.data.trackers.steps.images import find_image_column, without_blank_images
+from saliency_torch.data.trackers.steps.eyes import keep_one_eye, with_eyes
+from saliency_torch.data.trackers.steps.images import (
+    find_image_column,
+    split_off_image,
+    without_blank_images,
+    without_only_image,
+)
 from saliency_torch.data.trackers.steps.kinds import find_kind
 from saliency_torch.data.trackers.steps.labels import with_events, without_zeros
 from saliency_torch.data.trackers.steps.observers import one_spelling, require_distinct_ids, require_one_person
@@ -72,19 +76,23 @@ def _roles(recording: Recording) -> pd.DataFrame:
 
 def _with_ids(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.DataFrame:
     """Give rows the image and the observer that no known heading gave. The image may stay unknown."""
-    path = PurePosixPath(request.name)
-    observer = request.name or "observer"
-    if "image" not in rows and "image" not in request.columns:
-        heading = find_image_column(own, request)
-        if heading is not None:
-            rows = rows.assign(image=to_text(own[heading]).loc[rows.row].array)
-        elif path.name and not path.name.isdecimal() and request.is_image(path.name):
+    observer = request.name
+    may_lack_image = "image" not in rows and "image" not in request.columns
+    heading = find_image_column(own, request) if may_lack_image else None
+    if heading is not None:
+        rows = rows.assign(image=to_text(own[heading]).loc[rows.row].array)
+
+    has_several_trials = "trial" in rows and rows.trial.nunique() > 1
+    if "image" in rows:
+        observer = without_only_image(observer, rows.image)
+    elif may_lack_image and not has_several_trials:
+        image, observer = split_off_image(observer, request.is_image)
+        if image:
             request.log.note("A file with no image column is taken as the image that it is named after.")
-            rows = rows.assign(image=path.name)
-            observer = str(path.parent) if path.parent.name else "observer"
+            rows = rows.assign(image=image)
     if "observer" not in rows:
         request.log.note("A file with no observer column is taken as one observer, named after the file.")
-        rows = rows.assign(observer=observer)
+        rows = rows.assign(observer=observer or "observer")
     return rows
 
 
@@ -171,7 +179,7 @@ def to_fixations(
         raise ValueError(f"row {rows.row[is_nameless].iloc[0]}, column {heading!r} is empty. Fill it in on every row.")
     rows["observer"] = one_spelling(rows.observer, spellings)
 
-    rows = keep_one_eye(rows, request)
+    rows = keep_one_eye(with_eyes(rows, own, request), request)
     rows, kind = _with_kind(rows, recording, own, request)
     are_samples = kind in _SAMPLE_KINDS
     if "image" in rows:

@@ -1,5 +1,9 @@
 """Which image each row was recorded on, where no known heading says so."""
 
+import re
+from collections.abc import Callable
+from pathlib import PureWindowsPath
+
 import pandas as pd
 
 from saliency_torch.data.paths import IMAGE_SUFFIXES, some_of
@@ -38,6 +42,35 @@ def find_image_column(own: pd.DataFrame, request: Request) -> str | None:
         raise ValueError(f"the columns {some_of(candidates)} could each be the image. {NAME_IT}")
     request.log.note(f"The column {heading!r} holds names of images, and is read as the image.")
     return heading
+
+
+def split_off_image(name: str, is_image: Callable[[str], bool]) -> tuple[str, str]:
+    """The image that ends or starts a file's path, or nothing, and the rest, which is its observer.
+
+    A bare number does not count, since it may as well be a trial's or an observer's.
+
+    >>> [split_off_image(name, {"barn", "1"}.__contains__) for name in ("p1_barn", "barn/p1", "p_1")]
+    [('barn', 'p1'), ('barn', 'p1'), ('', 'p_1')]
+    """
+    folder, _, file = name.rpartition("/")
+    splits = [(file, folder)]
+    for separator in re.finditer("[/_ -]", name):
+        start = name[: separator.start()]
+        end = name[separator.end() :]
+        splits += [(end, start), (start, end)]
+    for image, rest in splits:
+        if image and "/" not in image and not image.isdecimal() and is_image(image):
+            return image, rest
+    return "", name
+
+
+def without_only_image(name: str, images: pd.Series) -> str:
+    """A file's path less its image, if it has just one. A lab may save a file for each trial, as `p1_barn.csv`."""
+    if images.iloc[0] != images.iloc[-1] or images.nunique() > 1:
+        return name
+    stem = PureWindowsPath(images.iloc[0]).stem.casefold()
+    _, rest = split_off_image(name, lambda part: part.casefold() == stem)
+    return rest or name
 
 
 def without_blank_images(rows: pd.DataFrame, heading: str, are_fixations: bool) -> pd.DataFrame:

@@ -10,6 +10,9 @@ from saliency_torch.data.trackers.sequence import is_fixation, showing_ids
 _SAMPLE_MS = 40
 """Samples come sooner after one another than this, and fixations later."""
 
+_SLOW_SAMPLE_MS = 80
+"""A webcam's samples may come this far apart, but fixations still do not. It holds for rows with no durations."""
+
 _SMALL_STEP = 0.06
 """Samples usually lie closer together than this share of all positions' spread, and fixations further apart."""
 
@@ -68,7 +71,8 @@ def _are_close(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:
     if "onset" not in steps:
         return bool(is_near)
     period = steps.onset.abs().quantile(_MOST)
-    return bool(1.5 < period < _SAMPLE_MS or (is_near and period > 0))
+    longest_period = _SAMPLE_MS if "duration" in rows else _SLOW_SAMPLE_MS
+    return bool(1.5 < period < longest_period or (is_near and period > 0))
 
 
 def _have_own_durations(rows: pd.DataFrame, steps: pd.DataFrame) -> bool:

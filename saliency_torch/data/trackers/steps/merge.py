@@ -12,6 +12,8 @@ from saliency_torch.data.log import Log
 from saliency_torch.data.paths import some_of
 from saliency_torch.data.tables import to_values
 from saliency_torch.data.trackers.recording import GEOMETRY_ROLES
+from saliency_torch.data.trackers.sequence import showing_ids
+from saliency_torch.data.trackers.steps.eyes import are_twins
 from saliency_torch.data.trackers.steps.fixations import FileFixations
 
 _EYE = re.compile(r"(?i)(?<![a-z])(left|right|l|r)(?![a-z])")
@@ -55,13 +57,8 @@ def refuse_files_of_two_eyes(parts: Mapping[str, FileFixations]) -> None:
         other = first_labels.setdefault(_EYE.sub("", label), label)
         if other == label:
             continue
-        # The first fixations may be on a cross, and the eyes' counts drift apart later.
-        keys = list(part.rows.columns.intersection(["image", "order"]))
-        early = [
-            rows[rows.order.between(2, 4)].groupby(keys)[["x", "y"]].first() for rows in (part.rows, parts[other].rows)
-        ]
-        differences = early[0] - early[1]
-        if np.hypot(differences.x, differences.y).median() < 0.2 * np.hypot(part.rows.x.std(), part.rows.y.std()):
+        both = pd.concat([parts[other].rows.assign(file=0), part.rows.assign(file=1)], ignore_index=True)
+        if are_twins(both, both.file, showing_ids(both.filter(["image", "trial"]))):
             raise ValueError(
                 f"{other} and {label} hold the two eyes of one recording, which would count twice. Use a glob that "
                 "takes one eye's files."

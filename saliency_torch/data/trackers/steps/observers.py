@@ -9,7 +9,7 @@ from saliency_torch.data.paths import some_of
 from saliency_torch.data.trackers.sequence import showing_ids, value_codes
 
 _OF_A_PERSON = re.compile(
-    r"(?i)subj(?!ective)|particip|observer|respondent|viewer|proband|volunteer|patient|person\b|session name"
+    r"(?i)subj(?!ective)|particip|observer|respondent|viewer|proband|volunteer|patient|session name"
     r"|\b(sub|ppt?|pid|sid|vpn?|user|worker)\b"
 )
 """Words in the heading of a column that tells people apart, such as `subj_code` or `Participant age`."""
