@@ -1,12 +1,13 @@
 """Turning a saliency map into a density of fixations."""
 
+import math
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.metrics.inputs import locate
+from saliency_torch.models.center import center_at
 from saliency_torch.models.grid import cell_centres, cell_of
 from saliency_torch.models.newton import minimise, softmax_terms
 from saliency_torch.ops.pieces import piece_length
@@ -59,9 +60,7 @@ def _features(levels: Tensor, unit_points: Tensor, center: Tensor) -> Tensor:
     """The terms `(..., N, knots + 1)` of log p, for levels `(..., N)` at points `(N, 2)` in 0–1."""
     knots = torch.arange(_KNOTS, device=levels.device)
     ramps = (levels[..., None] - knots).clamp_(0, 1)
-    grid = 2 * unit_points[None, None] - 1
-    prior = F.grid_sample(center[None, None], grid, padding_mode="border", align_corners=False)
-    log_prior = (prior.flatten() * center.numel()).log().expand_as(levels)
+    log_prior = center_at(center, unit_points).log().expand_as(levels)
     return torch.cat([ramps, log_prior[..., None]], -1)
 
 
@@ -117,11 +116,10 @@ class Calibration(NamedTuple):
         weights, _ = minimise(objective, center_alone, non_negative=True)
         return Calibration(weights.to(features))
 
-    def density(self, maps: Tensor, log_center: Tensor) -> Tensor:
-        """Maps `(B, 1, H, W)` and the log of the centre density at that size to densities that sum to 1."""
+    def _logits(self, levels: Tensor, log_center: Tensor) -> Tensor:
+        """log p before it is normalised."""
         rises = self.weights[:-1]
         gamma = self.weights[-1]
-        levels = _levels(*_above_minimum(maps))
 
         # f is a straight line from each knot to the next.
         ends = torch.arange(1, _KNOTS + 1, device=rises.device)
@@ -129,6 +127,18 @@ class Calibration(NamedTuple):
         knots = levels.detach().int().clamp_(max=_KNOTS - 1).flatten()
         slope = rises.index_select(0, knots).view_as(levels)
         logits = intercepts.index_select(0, knots).view_as(levels).addcmul_(slope, levels)
+        return logits.addcmul_(gamma, log_center)
 
-        logits.addcmul_(gamma, log_center.flatten(1))
+    def density(self, maps: Tensor, log_center: Tensor) -> Tensor:
+        """Maps `(B, 1, H, W)` and the log of the centre density at that size to densities that sum to 1."""
+        logits = self._logits(_levels(*_above_minimum(maps)), log_center.flatten(1))
         return logits.softmax(1).view_as(maps)
+
+    def at_fixations(
+        self, sampled: Tensor, counts: Tensor, fixated: Tensor, unit_points: Tensor, center: Tensor
+    ) -> Tensor:
+        """The density `(N,)` at fixations that are given as to `fit`, as a multiple of the uniform density."""
+        at_samples = self._logits(sampled, center_at(center, _sample_points(sampled)).log())
+        normalisers = at_samples.logsumexp(1) - math.log(SAMPLES)
+        logits = self._logits(fixated, center_at(center, unit_points).log())
+        return (logits - normalisers.repeat_interleave(counts, output_size=len(logits))).exp()

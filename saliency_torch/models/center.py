@@ -1,6 +1,7 @@
 """Where people look in images in general."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from saliency_torch.models.grid import cell_of
@@ -65,3 +66,10 @@ def center_density(center: Tensor, size: Size) -> Tensor:
     """`fit_center`'s result as a density over the pixels of an image, `(1, 1, H, W)`."""
     density = resize(center, size, "linear")
     return (density / density.sum())[None, None]
+
+
+def center_at(center: Tensor, unit_points: Tensor) -> Tensor:
+    """`fit_center`'s result at points `(N, 2)` in 0–1, as a multiple of the uniform density."""
+    grid = 2 * unit_points[None, None] - 1
+    density = F.grid_sample(center[None, None], grid, padding_mode="border", align_corners=False)
+    return density.flatten() * center.numel()

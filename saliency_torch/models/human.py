@@ -5,9 +5,9 @@ Everything here takes a batch of images of one size: `points` `(B, N, 2)` in pix
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,16 +19,13 @@ from saliency_torch.ops.pieces import piece_length
 from saliency_torch.ops.precision import matmul
 from saliency_torch.ops.resample import Size, size_of
 
-_WIDTHS = tuple(0.004 * 2 ** (step / 3) for step in range(16))
+WIDTHS = tuple(0.004 * 2 ** (step / 3) for step in range(16))
 """The candidate kernels, as shares of the image's longer side."""
 
-_CENTER_SHARES = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 0.95)
+CENTER_SHARES = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 0.95)
 """The candidate weights of the centre density in the mix."""
 
-CANDIDATES = len(_WIDTHS), len(_CENTER_SHARES)
-"""The shape of the table of candidates."""
-
-_TUNING_FIXATIONS = 200
+TUNING_FIXATIONS = 200
 """At most this many of an image's fixations are predicted to choose among the candidates."""
 
 _LEAST_SIGMA_PX = 0.5
@@ -53,14 +50,21 @@ class OtherObservers(NamedTuple):
     center_share: float
 
     @staticmethod
-    def best(likelihoods: np.ndarray) -> "OtherObservers":
-        """The candidate with the highest sum of `candidate_likelihoods` over the training images."""
-        width, share = divmod(int(likelihoods.argmax()), len(_CENTER_SHARES))
-        return OtherObservers(_WIDTHS[width], _CENTER_SHARES[share])
+    def fit(others: Tensor, center: Tensor) -> "OtherObservers":
+        """The most likely candidate, from `candidate_densities` `(T, widths)` and the centre density `(T,)`."""
+        if len(others) == 0:
+            return UNTUNED
+        likelihoods = mix_likelihoods(others, center, CENTER_SHARES)
+        width, share = divmod(int(likelihoods.argmax()), len(CENTER_SHARES))
+        return OtherObservers(WIDTHS[width], CENTER_SHARES[share])
 
     def sigma_px(self, size: Size) -> float:
         """The kernel's sigma on an image of this size. It is at least half a pixel."""
         return _sigma_px(self.width, size)
+
+
+UNTUNED = OtherObservers(width=0.032, center_share=0.3)
+"""For a fold whose training images have one observer each. The width is about a degree in most experiments."""
 
 
 def _sigma_px(width: float, size: Size) -> float:
@@ -97,11 +101,9 @@ def _sum_kernels(points: Tensor, observers: Tensor, targets: Tensor, sigma_px: T
 
 
 @constant
-def _candidates(size: Size) -> tuple[Tensor, Tensor]:
-    """The candidate sigmas in pixels and the candidate shares, each as a column."""
-    sigmas = [[_sigma_px(width, size)] for width in _WIDTHS]
-    shares = [[share] for share in _CENTER_SHARES]
-    return torch.tensor(sigmas), torch.tensor(shares)
+def _candidate_sigmas(size: Size) -> Tensor:
+    """In pixels, as a column."""
+    return torch.tensor([[_sigma_px(width, size)] for width in WIDTHS])
 
 
 def _mass_between(positions: Tensor, sigma: Tensor | float, length: int) -> Tensor:
@@ -122,34 +124,60 @@ def _pixel_sums(points: Tensor, sigma_px: float, size: Size) -> Tensor:
     return 2 * math.pi * sigma_px**2 * _mass_between(x, narrower, width) * _mass_between(y, narrower, height)
 
 
+def _count_others(observers: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
+    """How many fixations the other observers made, for those at the positions `targets` `(B, K)`."""
+    ordered = observers.masked_fill(~mask, -1).sort(1).values
+    own = observers.gather(1, targets)
+    own_count = torch.searchsorted(ordered, own, right=True) - torch.searchsorted(ordered, own)
+    return mask.sum(1, keepdim=True) - own_count
+
+
 def candidate_bytes(fixations: int) -> int:
-    """The scratch memory of `candidate_likelihoods` for an image with this many fixations."""
-    return 4 * (len(_WIDTHS) + 4) * min(fixations, _TUNING_FIXATIONS) * fixations
+    """The scratch memory of `candidate_densities` for an image with this many fixations."""
+    return 4 * (len(WIDTHS) + 4) * min(fixations, TUNING_FIXATIONS) * fixations
 
 
-def candidate_likelihoods(points: Tensor, observers: Tensor, mask: Tensor, center: Tensor) -> Tensor:
-    """Each image's log-likelihood `(B, widths, shares)` of its fixations, each predicted from the other observers."""
-    height, width = size_of(center)
-    sigma, center_share = _candidates(points, (height, width))
+def candidate_densities(points: Tensor, observers: Tensor, mask: Tensor, targets: Tensor, size: Size) -> Tensor:
+    """The other observers' kernel density under each candidate width, as a multiple of the uniform density.
 
-    # An image with many fixations gives evenly spaced ones as targets.
-    counts = mask.sum(1, keepdim=True)
-    spacing = (counts + _TUNING_FIXATIONS - 1) // _TUNING_FIXATIONS
-    chosen = spacing * torch.arange(min(mask.shape[1], _TUNING_FIXATIONS), device=mask.device)
-    is_target = chosen < counts
-    chosen = chosen * is_target
-    is_other = (observers.gather(1, chosen)[..., None] != observers[:, None]) & mask[:, None]
-    other_count = is_other.sum(-1)
+    Args:
+        targets: the positions `(B, K)` of the fixations to predict.
 
+    Returns:
+        `(B, K, widths)`.
+    """
+    height, width = size
+    sigma = _candidate_sigmas(points, size)
     x, y = points[:, None].unbind(-1)
     mass = 2 * torch.pi * sigma**2 * _mass_between(x, sigma, width) * _mass_between(y, sigma, height)
-    kernel_sums = _sum_kernels(points, observers, chosen, sigma, mask[:, None] / mass)
-    density = kernel_sums / other_count.clamp(min=1)[:, None]
+    kernel_sums = _sum_kernels(points, observers, targets, sigma, mask[:, None] / mass)
+    return kernel_sums.mT * (height * width / _count_others(observers, mask, targets))[..., None]
 
-    prior = read_center(center, points).gather(1, chosen)[:, None, None]
-    mixed = (1 - center_share) * density[:, :, None] + center_share * prior
-    is_scored = is_target & (other_count > 0)
-    return (mixed.log() * is_scored[:, None, None]).sum(-1)
+
+def others_density(points: Tensor, observers: Tensor, mask: Tensor, width: float, size: Size) -> Tensor:
+    """At every fixation `(B, N)`, the probability of its pixel under the other observers' kernels of one width."""
+    sigma_px = _sigma_px(width, size)
+    peaks = mask / _pixel_sums(points, sigma_px, size)
+    every_point = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
+    kernel_sums = _sum_kernels(points, observers, every_point, points.new_full((1, 1), sigma_px), peaks[:, None])
+    return kernel_sums[:, 0] / _count_others(observers, mask, every_point)
+
+
+def mix_likelihoods(others: Tensor, partner: Tensor, shares: Sequence[float]) -> Tensor:
+    """The log-likelihood `(widths, shares)` of T fixations under each mix of two densities.
+
+    Args:
+        others: `candidate_densities` at the fixations, `(T, widths)`.
+        partner: the density that they are mixed with, in the same unit, `(T,)`.
+        shares: the partner's candidate weights.
+    """
+    weights = others.new_tensor(shares)[:, None, None]
+    totals = others.new_zeros(len(shares), len(WIDTHS), dtype=torch.float64)
+    length = piece_length(others, 8 * totals.nbytes)
+    for own_others, own_partner in zip(others.split(length), partner.split(length), strict=True):
+        mixed = (1 - weights) * own_others.T.contiguous()
+        totals += mixed.add_(weights * own_partner).log_().sum(-1)
+    return totals.T
 
 
 class HumanMaps:

@@ -55,6 +55,19 @@ class TestResult:
     note: str = ""
     extra: Mapping[str, object] = field(default_factory=dict)
 
+    def reversed(self) -> "TestResult":
+        """The same two-sided t-test, of B less A."""
+        first, _, second = self.comparison.partition(" vs ")
+        return replace(
+            self,
+            comparison=f"{second} vs {first}",
+            statistic=-self.statistic,
+            effect_size=-self.effect_size,
+            difference=-self.difference,
+            ci_low=-self.ci_high,
+            ci_high=-self.ci_low,
+        )
+
     def row(self) -> dict[str, Any]:
         """The test's cells by their columns, without the empty ones."""
         cells = {name: getattr(self, name) for name in COLUMNS} | dict(self.extra)

@@ -28,7 +28,8 @@ def results(small, workspace):
 def test_scores_hold_every_model_trial_and_metric(small, results):
     scores = results.scores
     assert list(scores) == ["model", "observer", "image", "metric", "value", "fixations", "trial"]
-    assert scores.groupby("model").size().to_dict() == dict.fromkeys(("gbvs", "center", "human"), 8 * (5 * 4 + 3))
+    sizes = dict.fromkeys(("gbvs", "center", "human"), 8 * (5 * 4 + 3)) | {"ceiling": 8 * 5}
+    assert scores.groupby("model").size().to_dict() == sizes
     assert set(scores.observer[scores.metric.isin(["cc", "sim", "kl"])]) == {"all"}
     assert scores.query("model == 'center' and metric == 'ig'").value.abs().max() < 1e-5
     trial = small.fixations.query("image == 3 and observer == '2' and scored")

@@ -13,6 +13,8 @@ import saliency_torch as st
 from saliency_torch.data.dataset import Dataset
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.evaluate import evaluate
+from saliency_torch.studies.evaluate.ceiling import choose_mixes
+from saliency_torch.studies.evaluate.fit import fit_models
 from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.train import train
 
@@ -81,6 +83,44 @@ def assert_held_out(study, dataset, change, column):
 )
 def test_evaluate_fits_nothing_on_its_test_fold(dataset, workspace, change, column):
     assert_held_out(lambda data: evaluate(data, Red(), workspace, SEED, FOLDS), dataset, change, column)
+
+
+def test_the_settings_of_human_and_the_ceiling_do_not_depend_on_their_fold(dataset, workspace):
+    """The ceiling reads the other observers of the probe's image, so its settings are watched, and not its scores."""
+
+    def settings(data):
+        baselines = Baselines(data, workspace, FOLDS, SEED)
+        fitted = fit_models({"red": Red()}, baselines, refit=False)
+        return baselines.humans, choose_mixes(baselines, fitted, {})
+
+    def on_red(dataset, fold):
+        rows = dataset.fixations
+        rng = np.random.default_rng(0)
+        for image, own in rows[others_in_fold(dataset, fold)].groupby("image"):
+            y, x = np.nonzero(dataset.stimuli[image].source[..., 0] > 230)
+            rows.loc[own.index, ["x", "y"]] = rng.choice(np.c_[x, y], len(own)) + 0.5
+        return dataset.replace(fixations=rows)
+
+    before = settings(dataset)
+    for fold in range(FOLDS):
+        changed = [settings(change(dataset, fold)) for change in (moved_to_a_corner, dealt_anew, on_red)]
+        for old, *new in zip(before, *changed, strict=True):
+            assert {own[fold] for own in new} == {old[fold]}, "the choice saw its test fold"
+            assert {own[1 - fold] for own in new} != {old[1 - fold]}
+
+
+def test_the_ceiling_of_an_image_does_not_depend_on_the_rest_of_its_fold(dataset, workspace):
+    folds = dataset.folds(FOLDS, SEED)
+    changed = dealt_anew(dataset, folds[0]).fixations.query("image != 0")
+    changed = dataset.replace(fixations=pd.concat([dataset.fixations.query("image == 0"), changed]))
+
+    def gains(data):
+        scores = evaluate(data, Red(), workspace, SEED, FOLDS).scores
+        return scores.query("model == 'ceiling' and observer == 'probe'").value.to_numpy()
+
+    moved = np.abs(gains(changed) - gains(dataset))
+    assert moved[0] < 1e-4
+    assert moved[folds != folds[0]].min() > 1e-2
 
 
 def test_train_scores_no_readout_on_its_training_images(dataset, workspace, tiny_backbone):

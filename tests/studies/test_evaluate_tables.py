@@ -13,7 +13,9 @@ import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
 from saliency_torch.report import pictures
 from saliency_torch.report.spreadsheets import read_scores
+from saliency_torch.report.words import model_label, say_number
 from saliency_torch.runtime.readers import Reader
+from saliency_torch.stats.crossed import crossed_mean
 from saliency_torch.studies.evaluate import evaluate
 from saliency_torch.studies.evaluate.names import name_models
 from saliency_torch.studies.results import means_by
@@ -48,14 +50,15 @@ def assert_same_rows(actual, expected):
 
 
 def test_each_of_several_models_gets_the_numbers_that_it_gets_alone(small, models, together, workspace):
-    assert together.scores.model.unique().tolist() == [*models, "center", "human"]
+    assert together.scores.model.unique().tolist() == [*models, "center", "human", "ceiling"]
     assert together.headline.model == "gbvs"
     for name, model in models.items():
         alone = evaluate(small, model, workspace, folds=2, name=name)
-        assert_same_rows(together.scores[together.scores.model.isin([name, "center", "human"])], alone.scores)
-        by_fixation = alone.tables["fixation_scores"]
+        own = f"model in ('{name}', 'center', 'human')"
+        assert_same_rows(together.scores.query(own), alone.scores.query(own))
+        by_fixation = alone.tables["fixation_scores"].drop(columns=["ceiling_value", "ceiling_ig"])
         assert_same_rows(together.tables["fixation_scores"][by_fixation.columns], by_fixation)
-        tests = together.tests[together.tests.family == f"{name} against baselines"]
+        tests = together.tests[together.tests.family.str.startswith(f"{name} against baselines")]
         assert_same_rows(tests.drop(columns="family"), alone.tests.drop(columns="family"))
 
 
@@ -63,15 +66,23 @@ def test_several_models_are_tested_against_each_other_and_all_reported(together,
     between = together.tests.query("family == 'between models' and metric == 'nss'")
     assert between.comparison.tolist() == ["gbvs vs channel", "gbvs vs channel_2", "channel vs channel_2"]
     by_image = means_by(together.scores, "image", "nss")
+    by_trial = together.scores.query("metric == 'nss'").pivot(index=["observer", "image"], columns="model").value
     for test in between.itertuples():
         first, second = test.comparison.split(" vs ")
-        assert test.p == pytest.approx(scipy.stats.ttest_rel(by_image[first], by_image[second]).pvalue)
+        assert test.difference == pytest.approx(by_image[first].mean() - by_image[second].mean())
+        assert test.p == pytest.approx(crossed_mean((by_trial[first] - by_trial[second]).reset_index(name="value")).p())
+
+    [test, *_] = together.tests.query("family == 'between models, over images alone' and metric == 'cc'").itertuples()
+    correlations = means_by(together.scores, "image", "cc")
+    assert test.p == pytest.approx(scipy.stats.ttest_rel(correlations.gbvs, correlations.channel).pvalue, rel=1e-4)
 
     report = together.report
     ranked = by_image[list(models)].mean().sort_values(ascending=False)
-    assert ", ".join(f"{name} {mean:.3f}" for name, mean in ranked.items()) in report.findings[0]
-    assert [finding.split()[0] for finding in report.findings[1:4]] == list(models)
-    assert {f"Worst images for {name}" for name in models} < {figure.title for figure in report.figures}
+    assert (
+        ", ".join(f"{model_label(name)} {say_number(mean, 3)}" for name, mean in ranked.items()) in report.findings[0]
+    )
+    assert [finding.split()[0] for finding in report.findings[1:4]] == ["GBVS", "channel", "channel_2"]
+    assert {f"Worst images for {model_label(name)}" for name in models} < {figure.title for figure in report.figures}
 
 
 def test_several_models_share_one_pass_over_the_images(small, workspace, monkeypatch):
@@ -92,6 +103,7 @@ def test_models_get_distinct_names():
     assert name_models((a, b), None) == {"channel": a, "channel_2": b}
     assert name_models([a], "mine") == {"mine": a}
     assert list(name_models({"human": a, "human_model": b, 3: a}, None)) == ["human_model_2", "human_model", "3"]
+    assert list(name_models(a, "ceiling")) == ["ceiling_model"]
     assert list(name_models(torch.nn.Sequential(a, b), None)) == ["sequential"]
     assert list(name_models(torch.nn.ModuleList([a, b]), None)) == ["module_list"]
     for wrong, name in [([], None), ("gbvs", None), ([a, [b]], None), (Channel, None), ([a, b], "x"), ({"a": a}, "x")]:
@@ -130,8 +142,9 @@ def test_fixation_scores_hold_each_map_at_each_fixation(small, together):
     data = small.table()
     pd.testing.assert_frame_equal(table[data.columns], data)
     scores = table.drop(columns=data.columns)
-    names = together.scores.model.unique()
-    assert list(scores) == [f"{name}_{suffix}" for name in names for suffix in ("value", "nss", "ig")]
+    *names, _ = together.scores.model.unique()
+    columns = [f"{name}_{suffix}" for name in names for suffix in ("value", "nss", "ig")]
+    assert list(scores) == [*columns, "ceiling_value", "ceiling_ig"]
     assert scores[~table.scored].isna().all(axis=None)
     assert scores[table.scored].notna().all(axis=None)
 

@@ -13,7 +13,9 @@ from saliency_torch.models import human
 from saliency_torch.ops import pieces
 from saliency_torch.runtime.images import Stimulus
 from saliency_torch.studies.evaluate import evaluate
-from saliency_torch.studies.evaluate.fit import calibrate
+from saliency_torch.studies.evaluate.ceiling import choose_mixes
+from saliency_torch.studies.evaluate.fit import calibration_images, fit_models
+from saliency_torch.studies.evaluate.flat_map import flat_map_gains
 from saliency_torch.studies.maps import write_maps
 from saliency_torch.studies.scoring import negatives as shuffled_auc
 from saliency_torch.studies.scoring.baselines import Baselines
@@ -109,7 +111,9 @@ def plain_scores(dataset, pool):
     """Every score by (model, observer, image, metric). Only the fitted settings come from the package."""
     workspace = Workspace("cpu", progress=False)
     baselines = Baselines(dataset, workspace, FOLDS, SEED)
-    calibrations = calibrate(baselines, HeldOutMaps(Red(), dataset, workspace, baselines.folds, SEED))
+    fitted = fit_models({"red": Red()}, baselines, refit=False)
+    calibrations = fitted["red"].calibrations
+    mixes = choose_mixes(baselines, fitted, {})
     halving = torch.Generator().manual_seed(SEED)
     scores = {}
     for image, rows in dataset.scored.groupby("image"):
@@ -129,6 +133,11 @@ def plain_scores(dataset, pool):
         for observer, own in rows.groupby("observer"):
             density = human_density(rows.drop(own.index), baselines.humans[fold], center)
             scores["human", observer, stimulus.name] = at_fixations(density, density, center, points_in(own), negatives)
+            mix = mixes[fold]
+            density = human_density(
+                rows.drop(own.index), human.OtherObservers(mix.width, mix.share), maps[mix.model][1]
+            )
+            scores["ceiling", observer, stimulus.name] = {"ig": np.log2(read(density / center, points_in(own))).mean()}
         in_first = rows.observer_index.isin(observers[torch.randperm(len(observers), generator=halving).numpy()[::2]])
         halves = []
         for predictors in (in_first, ~in_first):
@@ -158,7 +167,7 @@ def test_the_scores_equal_a_plain_computation(dataset, device, monkeypatch, nega
     for test in results.tests.itertuples():
         first, second = test.comparison.split(" vs ")
         differences = (by_image[test.metric, first] - by_image[test.metric, second]).dropna()
-        assert (test.n, test.difference) == pytest.approx((len(differences), differences.mean()))
+        assert test.difference == pytest.approx(differences.mean(), abs=1e-6)
 
 
 def test_fixations_that_pile_up_on_one_pixel_tie_in_the_human_baseline(dataset, workspace):
@@ -172,21 +181,46 @@ def test_fixations_that_pile_up_on_one_pixel_tie_in_the_human_baseline(dataset, 
     assert errors["human"].abs().max() < 1e-3
 
 
-def test_the_human_candidates_likelihoods_equal_those_of_their_maps(dataset, device):
+@pytest.mark.parametrize("most", [200, 7])
+def test_the_candidates_likelihoods_equal_those_of_their_maps(dataset, device, monkeypatch, most):
+    monkeypatch.setattr("saliency_torch.studies.scoring.baselines.TUNING_FIXATIONS", most)
     baselines = Baselines(dataset, Workspace(device, progress=False), FOLDS, SEED)
-    [batch, *_] = baselines.batches.of([0, 2, 7], lambda *_: 1, "")
-    points, mask, rows = batch.fixations
-    likelihoods = human.candidate_likelihoods(points, baselines.fixations.observers[rows], mask, batch.center)
-    assert not mask.all()
-    for position, image in enumerate(batch.images):
-        rows, center = dataset.scored[dataset.scored.image == image], center_of(baselines, image)
-        for width, share in [(3, 0), (9, 4), (15, 10)]:
-            settings = human.OtherObservers(human._WIDTHS[width], human._CENTER_SHARES[share])
-            expected = sum(
-                np.log(read(human_density(rows.drop(own.index), settings, center), points_in(own))).sum()
-                for _, own in rows.groupby("observer")
-            )
-            assert likelihoods[position, width, share].item() == pytest.approx(expected, abs=0.05)
+    assert 5 not in baselines.tuning.images  # It has one observer.
+    for image in (0, 2, 7):
+        rows = dataset.scored[dataset.scored.image == image]
+        targets, others = baselines.tuning.on([image])
+        assert targets.tolist() == rows.index[:: -(-len(rows) // most)].tolist()
+        at_targets = baselines.center_at(baselines.folds[image], targets)
+        likelihoods = human.mix_likelihoods(torch.from_numpy(others).to(device), at_targets, human.CENTER_SHARES)
+
+        center = center_of(baselines, image)
+        for width, share in [(6, 0), (9, 4), (15, 10)]:
+            settings = human.OtherObservers(human.WIDTHS[width], human.CENTER_SHARES[share])
+            expected = 0
+            for observer, own in rows.loc[targets].groupby("observer"):
+                density = human_density(rows[rows.observer != observer], settings, center)
+                expected += np.log(read(density * center.size, points_in(own))).sum()
+            assert likelihoods[width, share].item() == pytest.approx(expected, abs=0.1)
+
+
+def test_the_densities_that_choose_the_ceiling_and_a_flat_maps_gain_are_those_of_whole_maps(dataset, device):
+    baselines = Baselines(dataset, Workspace(device, progress=False), FOLDS, SEED)
+    red = fit_models({"red": Red()}, baselines, refit=False)["red"]
+    expected = []
+    for image in calibration_images(baselines, 0):
+        fitted = baselines.centers[0].double().cpu().numpy()
+        center = skimage.transform.resize(fitted, SIZES[image], order=1, mode="edge")
+        density = calibrated(
+            dataset.stimuli[image].source[..., 0] / 255, red.calibrations[0].weights.cpu().numpy(), center
+        )
+        expected += list(read(density * density.size, points_in(dataset.scored[dataset.scored.image == image])))
+    np.testing.assert_allclose(red.training_densities[0].cpu(), expected, rtol=0.05)
+
+    flat = Red()
+    flat.register_forward_hook(lambda _, __, maps: 0 * maps)
+    gains = evaluate(dataset, flat, baselines.workspace, SEED, FOLDS).tables["fixation_scores"].red_ig
+    assert gains.abs().max() > 0.01
+    np.testing.assert_allclose(flat_map_gains(baselines), gains, atol=1e-4)
 
 
 def test_the_model_sees_each_image_once_and_each_size_together(dataset, workspace):

@@ -1,7 +1,6 @@
 """From fitted models to scores and tests. Nothing is drawn here."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,29 +12,25 @@ from saliency_torch.data.dataset import Dataset
 from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.ops.maps import fit_size
 from saliency_torch.ops.resample import resize, size_of
-from saliency_torch.stats.paired import TestResult, holm, t_test, tabulate
+from saliency_torch.stats.paired import TestResult, tabulate
+from saliency_torch.studies.evaluate.ceiling import Mix, choose_mixes, score_ceiling
+from saliency_torch.studies.evaluate.comparisons import Comparison, compare_models
 from saliency_torch.studies.evaluate.fit import FittedModel
+from saliency_torch.studies.evaluate.flat_map import flat_map_gains
 from saliency_torch.studies.evaluate.tables import fixation_table, image_means, score_table
 from saliency_torch.studies.results import Headline
 from saliency_torch.studies.scoring.baseline_scores import score_baselines
-from saliency_torch.studies.scoring.baselines import BASELINES, Baselines
+from saliency_torch.studies.scoring.baselines import CEILING, Baselines
 from saliency_torch.studies.scoring.held_out import HeldOutMaps
-from saliency_torch.studies.scoring.model_scores import score_model
+from saliency_torch.studies.scoring.model_scores import FIXATION_METRICS, score_model
 from saliency_torch.studies.scoring.negatives import Negatives
+from saliency_torch.studies.scoring.trial_means import TrialMeans
 
 _EXAMPLES = 4
 """How many of a model's best images are kept for the report, and how many of its worst."""
 
 _EXAMPLE_PX = 480
 """The longer side, at most, of the maps that are kept of them."""
-
-
-class Comparison(NamedTuple):
-    """What a test is of: the first model's scores less the second's."""
-
-    first: str
-    second: str
-    metric: str
 
 
 class Example(NamedTuple):
@@ -67,8 +62,14 @@ class Evaluation:
         models: the names of the models, without the baselines.
         metric: the headline metric.
         by_image: for each metric, the score of each image (rows) under each model and baseline (columns).
+        by_trial: the scores of the trials, for each metric that they have.
         means: the mean over images for each model and baseline (rows) and metric (columns).
-        tests: paired over images, and corrected.
+        tests: with their corrected p.
+        flat_gain: the mean gain of a flat map, from its calibration alone.
+        mixes: each fold's ceiling. There are none without a `human` baseline.
+        folds: how many there were.
+        methods: by model, what it is and how it was set, in words.
+        refitted: the models that were fitted to this data as densities, and so were not calibrated.
         examples: by model.
         notices: what a reader must know about the models.
         renamed_columns: the user's own columns that have another name in `fixation_scores`, and that name.
@@ -79,8 +80,14 @@ class Evaluation:
     models: list[str]
     metric: str
     by_image: dict[str, pd.DataFrame]
+    by_trial: dict[str, TrialMeans]
     means: pd.DataFrame
     tests: dict[Comparison, TestResult]
+    flat_gain: float
+    mixes: list[Mix]
+    folds: int
+    methods: dict[str, str]
+    refitted: list[str]
     examples: dict[str, Examples]
     notices: dict[str, list[str]]
     renamed_columns: dict[str, str]
@@ -91,29 +98,6 @@ class Evaluation:
         """The first model's mean score."""
         first = self.models[0]
         return Headline(first, self.metric, self.means.at[first, self.metric])
-
-
-def _test(
-    by_image: Mapping[str, pd.DataFrame], pairs: Sequence[tuple[str, str]], family: str
-) -> dict[Comparison, TestResult]:
-    """One family of tests: each pair of models, by every metric that both have."""
-    tests = {}
-    for metric, table in by_image.items():
-        for first, second in pairs:
-            if first in table and second in table:
-                test = t_test(table[first], table[second], family=family, metric=metric)
-                tests[Comparison(first, second, metric)] = test
-    return tests
-
-
-def _test_models(by_image: Mapping[str, pd.DataFrame], models: Sequence[str]) -> dict[Comparison, TestResult]:
-    """Each model has a family of its own, so that its corrected p does not depend on which others were scored."""
-    tests: dict[Comparison, TestResult] = {}
-    for model in models:
-        subject = model if len(models) > 1 else "model"
-        tests |= _test(by_image, [(model, baseline) for baseline in BASELINES], f"{subject} against baselines")
-    tests |= _test(by_image, list(itertools.combinations(models, 2)), "between models")
-    return holm(tests)
 
 
 def _pick_examples(maps: HeldOutMaps, scores: np.ndarray, metric: str) -> Examples:
@@ -133,7 +117,7 @@ def _pick_examples(maps: HeldOutMaps, scores: np.ndarray, metric: str) -> Exampl
 
 
 def analyse(baselines: Baselines, fitted: Mapping[str, FittedModel], metric: str) -> Evaluation:
-    """Score the models and the baselines, and test them against each other.
+    """Score the models, the baselines and the ceiling, and test them against each other.
 
     Args:
         fitted: the models by name, fitted on the baselines' folds.
@@ -143,10 +127,20 @@ def analyse(baselines: Baselines, fitted: Mapping[str, FittedModel], metric: str
     negatives = Negatives(baselines)
     scores = {name: score_model(baselines, own.maps, own.calibrations, negatives) for name, own in fitted.items()}
     scores |= score_baselines(baselines, negatives)
+    mixes = []
+    if len(baselines.with_human) > 0:
+        mixes = choose_mixes(baselines, fitted, scores)
+        scores[CEILING] = score_ceiling(baselines, mixes, scores)
 
+    by_trial = {}
+    for name in FIXATION_METRICS:
+        by_fixation = {model: own.at_fixations(name) for model, own in scores.items()}
+        by_trial[name] = TrialMeans.of(dataset, by_fixation, over="image")
     by_image = image_means(dataset, scores)
-    means = pd.DataFrame({name: table.mean() for name, table in by_image.items()}).rename_axis("model")
-    tests = _test_models(by_image, list(fitted))
+    means = pd.DataFrame({name: table.mean() for name, table in by_image.items()})
+    means = means.reindex([model for model in scores if model in means.index]).rename_axis("model")
+    flat_map = TrialMeans.of(dataset, {"flat": flat_map_gains(baselines)}, over="image")
+    tests = compare_models(by_trial, by_image, dataset.pictures, fitted, flat_map.scores["flat"])
     fixation_scores, renamed_columns = fixation_table(dataset, scores)
     examples = {
         name: _pick_examples(own.maps, by_image[metric][name].to_numpy(), metric) for name, own in fitted.items()
@@ -156,8 +150,14 @@ def analyse(baselines: Baselines, fitted: Mapping[str, FittedModel], metric: str
         models=list(fitted),
         metric=metric,
         by_image=by_image,
+        by_trial=by_trial,
         means=means,
         tests=tests,
+        flat_gain=flat_map.mean(flat_map.scores["flat"]),
+        mixes=mixes,
+        folds=len(baselines.centers),
+        methods={name: own.method for name, own in fitted.items()},
+        refitted=[name for name, own in fitted.items() if own.maps.refitted],
         examples=examples,
         notices={name: own.maps.notices for name, own in fitted.items()},
         renamed_columns=renamed_columns,

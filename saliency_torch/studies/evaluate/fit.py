@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from saliency_torch.models.calibration import SAMPLES, Calibration, read_levels
+from saliency_torch.report.methods import describe_model
 from saliency_torch.runtime.workspace import Model
 from saliency_torch.studies.scoring.baselines import Baselines
 from saliency_torch.studies.scoring.fixation_batches import put_by_row, upload
@@ -25,13 +26,19 @@ class FittedModel(NamedTuple):
     Attributes:
         maps: each image's map, from weights that its fold did not train.
         calibrations: each fold's way from a map to a density, or None if the maps are densities of this data.
+        training_densities: each calibration's density at the fixations on its `calibration_images`, as a multiple
+            of the uniform density.
+        method: the model and its settings, in words.
     """
 
     maps: HeldOutMaps
     calibrations: list[Calibration] | None
+    training_densities: list[Tensor] | None
+    method: str
 
 
-def _calibration_images(baselines: Baselines, fold: int) -> np.ndarray:
+def calibration_images(baselines: Baselines, fold: int) -> np.ndarray:
+    """The images of the other folds that a fold's calibration is fitted on."""
     images = baselines.training_images(fold)
     spacing = math.ceil(len(images) / _MOST_CALIBRATION_IMAGES)
     return images[::spacing]
@@ -54,21 +61,24 @@ def _read_levels(baselines: Baselines, maps: HeldOutMaps, images: np.ndarray) ->
     return sampled, fixated
 
 
-def calibrate(baselines: Baselines, maps: HeldOutMaps) -> list[Calibration]:
-    """For each fold, the way from a map to a density that suits the other folds."""
+def calibrate(baselines: Baselines, maps: HeldOutMaps) -> tuple[list[Calibration], list[Tensor]]:
+    """For each fold, the way from a map to a density that suits the other folds, and that density on them."""
     fixations = baselines.fixations
     folds = range(len(baselines.centers))
-    training = [_calibration_images(baselines, fold) for fold in folds]
+    training = [calibration_images(baselines, fold) for fold in folds]
     sampled, fixated = _read_levels(baselines, maps, np.unique(np.concatenate(training)))
 
-    def fit(fold: int) -> Calibration:
+    def fit(fold: int) -> tuple[Calibration, Tensor]:
         images = training[fold]
         rows = fixations.rows_of(images)
         counts = upload(fixations.fixation_counts[images], fixations.device)
         at_samples = sampled[upload(images, fixations.device)]
-        return Calibration.fit(at_samples, counts, fixated[rows], fixations.unit_points[rows], baselines.centers[fold])
+        data = at_samples, counts, fixated[rows], fixations.unit_points[rows], baselines.centers[fold]
+        calibration = Calibration.fit(*data)
+        return calibration, calibration.at_fixations(*data)
 
-    return list(baselines.workspace.map(fit, folds))
+    calibrations, densities = zip(*baselines.workspace.map(fit, folds), strict=True)
+    return list(calibrations), list(densities)
 
 
 def fit_models(models: Mapping[str, Model], baselines: Baselines, refit: bool) -> dict[str, FittedModel]:
@@ -86,6 +96,9 @@ def fit_models(models: Mapping[str, Model], baselines: Baselines, refit: bool) -
 
     fitted = {}
     for name, own in maps.items():
-        calibrations = None if own.refitted else calibrate(baselines, own)
-        fitted[name] = FittedModel(own, calibrations)
+        method = describe_model(models[name])
+        if own.refitted:
+            fitted[name] = FittedModel(own, None, None, method)
+        else:
+            fitted[name] = FittedModel(own, *calibrate(baselines, own), method)
     return fitted

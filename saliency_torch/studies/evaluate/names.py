@@ -6,10 +6,12 @@ from torch import nn
 
 from saliency_torch.checks import require
 from saliency_torch.runtime.workspace import Model, model_name
-from saliency_torch.studies.scoring.baselines import BASELINES
+from saliency_torch.studies.scoring.baselines import BASELINES, CEILING
 
 Models = Model | Sequence[Model] | Mapping[str, Model]
 """One model, a list of them, or a dict of them by name. Any `nn.Module` is one model, even one that holds others."""
+
+_RESERVED = (*BASELINES, CEILING)
 
 
 def unused_name(name: str, taken: Collection[object]) -> str:
@@ -46,10 +48,10 @@ def name_models(models: Models, name: str | None) -> dict[str, Model]:
     require(len(pairs) > 0, "`model` to hold one or more models", models)
 
     # A name that is made up here must not take one that a later model was given.
-    taken = {*BASELINES, *(wanted for wanted, _ in pairs)}
+    taken = {*_RESERVED, *(wanted for wanted, _ in pairs)}
     named: dict[str, Model] = {}
     for wanted, model in pairs:
-        if wanted in BASELINES:
+        if wanted in _RESERVED:
             own = unused_name(f"{wanted}_model", taken)
         elif wanted in named:
             own = unused_name(wanted, taken)

@@ -1,103 +1,45 @@
 """The page that `evaluate` writes."""
 
-from collections.abc import Sequence
-
+import pandas as pd
 from PIL import Image
 
-from saliency_torch.metrics import HIGHER_IS_BETTER
-from saliency_torch.report import pictures
+from saliency_torch.report import methods, pictures
 from saliency_torch.report.charts import METRIC_LABELS
-from saliency_torch.report.intervals import interval_chart
-from saliency_torch.report.page import Figure, Report, Table, gallery, say_p
+from saliency_torch.report.intervals import estimate_chart
+from saliency_torch.report.page import Figure, Report, Table, gallery
+from saliency_torch.report.references import cite
+from saliency_torch.report.words import capitalised, in_words, metric_label, model_label, say_number
 from saliency_torch.runtime.threads import in_threads
-from saliency_torch.studies.evaluate.analysis import Comparison, Evaluation, Example
+from saliency_torch.stats.paired import mean_interval
+from saliency_torch.studies.evaluate.analysis import Evaluation, Example
+from saliency_torch.studies.evaluate.findings import findings, subject
 
-_ALPHA = 0.05
-
-_LEAST_HUMAN_GAIN = 0.05
-"""In bits. A share of a smaller gain would be mostly noise."""
-
-_SCORES_CAPTION = (
-    "The mean over images of each image's mean over fixations. Lower is better only for kl. For cc, sim and kl, "
-    "human predicts one half of the observers from the other, and so has a noisier target than the rest."
+_CHART_CAPTION = (
+    "Means over images, with 95% intervals. Those of NSS, AUC, shuffled AUC and the gain hold over new observers and "
+    "images, and need two or more observers. Those of CC, SIM and KL are over images alone."
 )
 
+_SCORES_CAPTION = (
+    "The mean over images of each image's mean over fixations. Lower is better only for KL. For CC, SIM and KL, one "
+    "half of the observers predicts the other, so the other observers have a noisier target than the rest."
+)
 
-def _in_words(items: Sequence[str]) -> str:
-    """A list as a sentence has it: `a, b and c`."""
-    *others, last = items
-    if not others:
-        return last
-    return f"{', '.join(others)} and {last}"
-
-
-def _against_center(evaluation: Evaluation, model: str) -> str:
-    own = evaluation.means.loc[model]
-    center = evaluation.means.loc["center"]
-    p = evaluation.tests[Comparison(model, "center", "nss")].p_corrected
-    verdict = "about as well as"
-    if p < _ALPHA:
-        verdict = "better than" if own.nss > center.nss else "worse than"
-    return (
-        f"{model} predicts fixations {verdict} a centre bias alone: NSS {own.nss:.2f} against "
-        f"{center.nss:.2f} ({say_p(p)}), and AUC {own.auc:.3f} against {center.auc:.3f}."
-    )
-
-
-def _gain(evaluation: Evaluation, model: str) -> str:
-    return f"As a density, it gains {evaluation.means.ig[model]:.2f} bits a fixation over the centre bias."
-
-
-def _against_human(evaluation: Evaluation) -> str:
-    if "human" not in evaluation.means.index:
-        return "There is no human baseline, which needs two or more observers of an image."
-    human = evaluation.means.loc["human"]
-    finding = f"The other observers reach NSS {human.nss:.2f}, AUC {human.auc:.3f} and {human.ig:.2f} bits."
-
-    gains = evaluation.means.ig[evaluation.models]
-    shares = gains[gains > 0] / human.ig
-    if human.ig <= _LEAST_HUMAN_GAIN or shares.empty:
-        return finding
-    if len(evaluation.models) == 1:
-        return f"{finding} The model's gain is {shares.iloc[0]:.0%} of theirs."
-    by_model = [f"{model} reaches {share:.0%}" for model, share in shares.items()]
-    return f"{finding} Of that gain, {_in_words(by_model)}."
-
-
-def _ranking(evaluation: Evaluation) -> str:
-    metric = evaluation.metric
-    means = evaluation.means.loc[evaluation.models, metric]
-    ranked = means.sort_values(ascending=not HIGHER_IS_BETTER[metric], kind="stable")
-    listed = ", ".join(f"{model} {mean:.3f}" for model, mean in ranked.items())
-
-    best, runner_up = ranked.index[:2]
-    first, second = sorted([best, runner_up], key=evaluation.models.index)
-    p = evaluation.tests[Comparison(first, second, metric)].p_corrected
-    if p < _ALPHA:
-        verdict = f"{best} is ahead of {runner_up}"
-    else:
-        verdict = f"The data does not show a difference between {best} and {runner_up}"
-    images = len(evaluation.dataset.stimuli)
-    return f"On {images} images, the order by {metric.upper()} is: {listed}. {verdict} ({say_p(p)})."
-
-
-def _findings(evaluation: Evaluation) -> list[str]:
-    if len(evaluation.models) == 1:
-        [model] = evaluation.models
-        images = len(evaluation.dataset.stimuli)
-        findings = [f"On {images} images, {_against_center(evaluation, model)}", _gain(evaluation, model)]
-    else:
-        findings = [_ranking(evaluation)]
-        for model in evaluation.models:
-            findings.append(f"{_against_center(evaluation, model)} {_gain(evaluation, model)}")
-    return [*findings, _against_human(evaluation)]
+_TESTS_CAPTION = (
+    "The first model's score less the second's. CC, SIM and KL have one value for each image, so their tests hold "
+    "only for these observers, and no finding rests on them."
+)
 
 
 def _notices(evaluation: Evaluation) -> list[str]:
     notices = []
+    if len(evaluation.dataset.observers) == 1:
+        notices.append(
+            "The fixations are one observer's, or are pooled without their observers. The scores describe this data, "
+            "but nothing can be concluded about other people, since how much people differ is unknown."
+        )
     for model, own in evaluation.notices.items():
-        subject = f"{model}: " if len(evaluation.models) > 1 else ""
-        notices += [subject + notice for notice in own]
+        prefix = f"{model_label(model)}: " if len(evaluation.models) > 1 else ""
+        notices += [prefix + notice for notice in own]
     for name, new_name in evaluation.renamed_columns.items():
         notices.append(f"In fixation_scores.csv, {name} is a score. Your own column of that name is {new_name}.")
     return notices
@@ -112,29 +54,99 @@ def _galleries(evaluation: Evaluation) -> list[Figure]:
         stimulus = dataset.stimuli[example.image]
         picture = pictures.thumbnail(stimulus, example.map)
         pictures.draw_fixations(picture, stimulus, fixations[rows[example.image]])
-        return f"{stimulus.name}: {evaluation.metric.upper()} {example.score:.2f}", picture
+        return f"{stimulus.name}: {metric_label(evaluation.metric)} {say_number(example.score)}", picture
 
     caption = "The map, from dark to yellow, and fixations as dots."
     figures = []
     for model, (best, worst) in evaluation.examples.items():
-        whose = f" for {model}" if len(evaluation.models) > 1 else ""
+        whose = f" for {subject(model)}" if len(evaluation.models) > 1 else ""
         drawn = list(in_threads(draw, best + worst))
         figures.append(gallery(f"Best images{whose}", caption, drawn[: len(best)]))
         figures.append(gallery(f"Worst images{whose}", caption, drawn[len(best) :]))
     return figures
 
 
+def _score_chart(evaluation: Evaluation) -> Figure:
+    panels = {}
+    for metric, by_image in evaluation.by_image.items():
+        if metric in evaluation.by_trial:
+            intervals = evaluation.by_trial[metric].intervals()
+        else:
+            by_picture = by_image.groupby(evaluation.dataset.pictures).mean()
+            intervals = pd.DataFrame([mean_interval(own) for _, own in by_picture.items()], by_picture.columns)
+        panels[METRIC_LABELS[metric]] = intervals.rename(index=model_label)
+    return estimate_chart("Scores", _CHART_CAPTION, panels)
+
+
+def _score_table(evaluation: Evaluation) -> Table:
+    headings = {metric: capitalised(metric_label(metric)) for metric in evaluation.means} | {"ig": "Gain (bits)"}
+    rows = evaluation.means.rename(index=model_label, columns=headings).reset_index(names="Model")
+    return Table("Scores", _SCORES_CAPTION, rows, latex="scores")
+
+
+def _ceiling_table(evaluation: Evaluation) -> Table:
+    mixes = evaluation.mixes
+    columns = {
+        "Fold": range(1, len(mixes) + 1),
+        "Mixed with": [model_label(mix.model) for mix in mixes],
+        "Its weight": [f"{mix.share:.0%}" for mix in mixes],
+        "Kernel's σ": [f"{mix.width:.1%}" for mix in mixes],
+    }
+    caption = "What was chosen for each fold of images, on the other folds. σ is a share of the image's longer side."
+    return Table("The ceiling", caption, pd.DataFrame(columns))
+
+
+def _family_names(models: list[str]) -> dict[str, str]:
+    names = {}
+    for model in models:
+        for ending in ("against baselines", "against baselines, over images alone"):
+            names[f"{model} {ending}"] = f"{model_label(model)} {ending}"
+    return names
+
+
+def _methods(evaluation: Evaluation) -> list[str]:
+    sentences = [
+        f"Maps came from {'; from '.join(evaluation.methods.values())}.",
+        f"The images were split into {evaluation.folds} folds, and each was scored by what was fitted on the others.",
+        f"The centre bias {cite('tatler2007')} was a kernel density of the fixations on other images.",
+    ]
+    if evaluation.refitted:
+        sentences.append("The deep model's readout was trained anew without the fold, and its density used as it is.")
+    if len(evaluation.refitted) < len(evaluation.models):
+        sentences.append(
+            "For the information gain and KL, a map was calibrated into a density: a rising function of the map, times "
+            "a power of the centre bias. It was said to beat the centre bias only if its gain exceeded both zero and "
+            f"that of a flat map calibrated in the same way ({say_number(evaluation.flat_gain, 3)} bits)."
+        )
+    if evaluation.mixes:
+        sentences.append(
+            "Each observer was also predicted by a kernel density of the other observers' fixations on the image, "
+            "mixed with the centre bias or, for the ceiling, with the best model. That model, the weights and the "
+            "kernels' widths were chosen by likelihood on the other folds. A share of the ceiling's gain has its "
+            "interval by the delta method."
+        )
+    degree = "one degree" if evaluation.dataset.pixels_per_degree else "3% of the image's longer side"
+    sentences.append(f"For CC, SIM and KL, fixations were blurred by a Gaussian with a σ of {degree}.")
+    sentences.append("Scores are means over images of each image's mean over fixations.")
+    if len(evaluation.dataset.observers) > 1:
+        sentences.append(methods.CROSSED_MEANS)
+    return [*sentences, "CC, SIM and KL were compared by paired t-tests over images alone.", methods.HOLM]
+
+
 def write_report(evaluation: Evaluation) -> Report:
     """The findings in words, a chart of the scores, each model's best and worst images, and the tables."""
     verb = "predicts" if len(evaluation.models) == 1 else "predict"
-    report = Report.about(f"How well {_in_words(evaluation.models)} {verb} fixations", evaluation.dataset)
+    title = f"How well {in_words(map(subject, evaluation.models))} {verb} fixations"
+    report = Report.about(title, evaluation.dataset)
     report.notices += _notices(evaluation)
-    report.findings = _findings(evaluation)
+    report.findings = findings(evaluation)
+    report.methods += _methods(evaluation)
 
-    panels = {METRIC_LABELS[metric]: table for metric, table in evaluation.by_image.items()}
-    report.figures.append(interval_chart("Scores", "Means over images, with 95% intervals.", panels))
+    report.figures.append(_score_chart(evaluation))
     report.figures += _galleries(evaluation)
 
-    report.tables.append(Table("Scores", _SCORES_CAPTION, evaluation.means.reset_index()))
-    report.add_tests(evaluation.tables["tests"], "Paired over images.")
+    report.tables.append(_score_table(evaluation))
+    report.add_tests(evaluation.tables["tests"], _TESTS_CAPTION, _family_names(evaluation.models))
+    if evaluation.mixes:
+        report.tables.append(_ceiling_table(evaluation))
     return report

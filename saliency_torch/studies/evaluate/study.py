@@ -30,6 +30,8 @@ def evaluate(
 ) -> Results:
     """Score one model or several with all seven metrics, beside the baselines `center` and `human`.
 
+    `ceiling`, the other observers mixed with the best of the models, is scored by its information gain.
+
     Args:
         dataset: with fixations on two or more images.
         model: a layer or a `MapFolder`, a list of them, or a dict of them by name. An `nn.Sequential` or any
@@ -50,7 +52,7 @@ def evaluate(
         >>> from saliency_torch.data import simulate
         >>> results = evaluate(simulate(images=4, people=3), [st.GBVS(), st.IttiKoch()])
         >>> results.scores.model.unique().tolist()
-        ['gbvs', 'itti_koch', 'center', 'human']
+        ['gbvs', 'itti_koch', 'center', 'human', 'ceiling']
     """
     require_choice("metric", metric, tuple(HIGHER_IS_BETTER))
     folds = require_count("folds", folds, 2)

@@ -10,6 +10,7 @@ from saliency_torch.metrics import HIGHER_IS_BETTER
 from saliency_torch.report.spreadsheets import MISSING_TEXT
 from saliency_torch.studies.evaluate.names import unused_name
 from saliency_torch.studies.results import trial_scores
+from saliency_torch.studies.scoring.baselines import CEILING
 from saliency_torch.studies.scoring.model_scores import FIXATION_METRICS, MAP_METRICS, Scores
 
 _FIXATION_SUFFIXES = ("value", "nss", "ig")
@@ -38,7 +39,9 @@ def score_table(dataset: Dataset, scores: Mapping[str, Scores]) -> pd.DataFrame:
 
 def _fixation_columns(models: Iterable[str]) -> dict[str, tuple[str, str]]:
     """The model and the quantity that each column of scores holds."""
-    return {f"{model}_{suffix}": (model, suffix) for model in models for suffix in _FIXATION_SUFFIXES}
+    columns = {f"{model}_{suffix}": (model, suffix) for model in models for suffix in _FIXATION_SUFFIXES}
+    columns.pop(f"{CEILING}_nss", None)  # The ceiling is known only at the fixations.
+    return columns
 
 
 def fixation_table(dataset: Dataset, scores: Mapping[str, Scores]) -> tuple[pd.DataFrame, dict[str, str]]:

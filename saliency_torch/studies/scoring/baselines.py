@@ -1,20 +1,41 @@
 """The two baselines that every model stands beside, fitted for each fold of images on the other folds."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.models.center import fit_center
-from saliency_torch.models.human import CANDIDATES, OtherObservers, candidate_bytes, candidate_likelihoods
+from saliency_torch.models.center import center_at, fit_center
+from saliency_torch.models.human import TUNING_FIXATIONS, WIDTHS, OtherObservers, candidate_bytes, candidate_densities
 from saliency_torch.runtime.workspace import Workspace
-from saliency_torch.studies.scoring.fixation_batches import FixationBatches
+from saliency_torch.studies.scoring.fixation_batches import FixationBatches, upload
 from saliency_torch.studies.scoring.image_batches import ImageBatch, ImageBatches
 
 BASELINES = ("center", "human")
 """The baselines' names in every table."""
+
+CEILING = "ceiling"
+"""The name of the other observers mixed with a run's best model."""
+
+
+class Tuning(NamedTuple):
+    """The fixations by which a kernel for the other observers is chosen.
+
+    Attributes:
+        images, rows: each one's position in `dataset.stimuli` and in `dataset.scored`, `(T,)`.
+        densities: `candidate_densities` there, `(T, widths)`.
+    """
+
+    images: np.ndarray
+    rows: np.ndarray
+    densities: np.ndarray
+
+    def on(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `rows` and `densities` of some images."""
+        is_chosen = np.isin(self.images, images)
+        return self.rows[is_chosen], self.densities[is_chosen]
 
 
 class Baselines:
@@ -55,23 +76,40 @@ class Baselines:
     @functools.cached_property
     def humans(self) -> list[OtherObservers]:
         """The `human` model's settings for each fold. They are fitted only where its scores are not cached."""
-        by_fold = self._human_likelihoods()
-        settings = []
-        for fold in range(len(by_fold)):
-            of_other_folds = np.delete(by_fold, fold, axis=0)
-            settings.append(OtherObservers.best(of_other_folds.sum(0)))
-        return settings
 
-    def _human_likelihoods(self) -> np.ndarray:
-        """The log-likelihood of each fold's fixations under each candidate setting, `(folds, widths, shares)`."""
+        def fit(fold: int) -> OtherObservers:
+            rows, densities = tuning.on(self.training_images(fold))
+            others = upload(densities, self.fixations.device)
+            return OtherObservers.fit(others, self.center_at(fold, rows))
 
-        def likelihoods(batch: ImageBatch) -> tuple[int, Tensor]:
-            points, mask, rows = batch.fixations
-            by_image = candidate_likelihoods(points, self.fixations.observers[rows], mask, batch.center)
-            return batch.kind.fold, by_image.sum(0, dtype=torch.float64)
+        tuning = self.tuning
+        return list(self.workspace.map(fit, range(len(self.centers))))
 
-        totals = self.centers[0].new_zeros(len(self.centers), *CANDIDATES, dtype=torch.float64)
-        batches = self.batches.of(self.with_human, lambda _, fixations: candidate_bytes(fixations), "fitting human")
-        for fold, total in self.workspace.map(likelihoods, batches):
-            totals[fold] += total
-        return totals.cpu().numpy()
+    def center_at(self, fold: int, rows: np.ndarray) -> Tensor:
+        """A fold's centre bias at any rows of `dataset.scored`, as a multiple of the uniform density."""
+        unit_points = self.fixations.unit_points[upload(rows, self.fixations.device)]
+        return center_at(self.centers[fold], unit_points)
+
+    @functools.cached_property
+    def tuning(self) -> Tuning:
+        """It depends on no model, so a sweep shares it through the cache."""
+        device = self.fixations.device
+        rows, mask = self.fixations.spaced_rows(TUNING_FIXATIONS)
+        mask &= (self.fixations.observer_counts > 1)[:, None]
+        positions = rows - rows[:, :1]
+
+        def predict(batch: ImageBatch) -> tuple[np.ndarray, Tensor]:
+            points, is_fixation, batch_rows = batch.fixations
+            targets = upload(positions[batch.images, : points.shape[1]], device)
+            observers = self.fixations.observers[batch_rows]
+            return batch.images, candidate_densities(points, observers, is_fixation, targets, batch.kind.size)
+
+        def compute() -> np.ndarray:
+            table = self.fixations.points.new_empty(*rows.shape, len(WIDTHS))
+            batches = self.batches.of(self.with_human, lambda _, count: candidate_bytes(count), "fitting human")
+            for images, densities in self.workspace.map(predict, batches):
+                table[upload(images, device), : densities.shape[1]] = densities
+            return table.cpu().numpy()[mask]
+
+        images, _ = mask.nonzero()
+        return Tuning(images, rows[mask], self.workspace.remember(("tuning", self.dataset.digest, self.folds), compute))

@@ -105,6 +105,13 @@ class FixationBatches:
         rows, mask = _padded_ranges(self._first_row[chosen], self.fixation_counts[chosen])
         return self._fixations(rows, mask)
 
+    def spaced_rows(self, at_most: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each image, `at_most` evenly spaced rows of `dataset.scored`, padded with its first, and their mask."""
+        spacing = np.ceil(self.fixation_counts / at_most).astype(int)
+        counts = np.ceil(self.fixation_counts / spacing).astype(int)
+        steps, mask = _padded_ranges(np.zeros_like(counts), counts)
+        return self._first_row[:, None] + spacing[:, None] * steps, mask
+
     def of_pictures(self, images: Sequence[int] | np.ndarray) -> Fixations:
         """A row for each image, with the fixations on it and on its copies, each in its own image's pixels."""
         pictures = self._picture_of_image[np.asarray(images)]

@@ -12,4 +12,5 @@ def write_report(evaluation: Evaluation) -> Report:
         "Each score is from a readout trained on the other folds of images. The saved one, models/deep.safetensors, "
         f"was trained on all {len(evaluation.dataset.stimuli)}; use it with `model=DeepSaliency(weights=FILE)`."
     )
+    report.methods.append("The saved readout was trained from scratch on all the images, and was not scored.")
     return report
