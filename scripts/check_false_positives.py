@@ -12,7 +12,7 @@ import sys
 from false_positives.design import DATA_VARIABLE, Design, count_findings
 from tqdm import trange
 
-EXPERIMENTS = ("observers", "personalize", "conditions", "regions", "compare")
+EXPERIMENTS = ("evaluate", "objects", "observers", "personalize", "conditions", "regions", "compare")
 
 
 def check(experiment: str, design: Design, seeds: int) -> bool:

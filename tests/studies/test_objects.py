@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import torch
 from PIL import Image
 
 import saliency_torch as st
 from saliency_torch.data import Workspace, simulate
-from saliency_torch.report.words import p_digits, say_p
+from saliency_torch.report.words import p_digits, say_number, say_p
 from saliency_torch.runtime.images import Stimulus
+from saliency_torch.stats.crossed import crossed_mean
 from saliency_torch.studies.objects import study_objects
 
 MODELS = """saliency converted_max converted_mean converted_median converted_mode liu liu_sum color_histogram
@@ -120,7 +122,10 @@ def test_one_observer_on_images_of_several_sizes(tmp_path, workspace):
         points = torch.tensor(np.c_[x, y][images == name])[None]
         assert listed.area.tolist() == regions.areas[0].tolist()
         assert listed.fixations.tolist() == regions.count_points(points)[0].tolist()
-    assert set(results.tests.note) == {"Not tested: fewer than 3 pairs."}
+    assert set(results.tests.note) == {
+        "Not tested: the data has 1 observer, and so says nothing about other observers."
+    }
+    assert "cannot be tested against" in results.report.findings[0]
 
 
 def test_the_numbers_come_without_a_chart_or_a_picture(small, workspace, monkeypatch):
@@ -136,11 +141,36 @@ def test_the_numbers_come_without_a_chart_or_a_picture(small, workspace, monkeyp
 
 
 def test_the_report_shows_the_tests_as_they_are_corrected_in_the_whole_table(on_cpu):
-    tests = on_cpu.tests[on_cpu.tests.comparison.str.startswith("saliency vs")]
-    assert len(tests) == 2 * 14
-    assert on_cpu.report.tables[-1].rows["Corrected p"].tolist() == list(map(p_digits, tests.p_corrected))
-    p = tests.query("family == 'paper' and comparison == 'saliency vs converted_mean'").p_corrected.item()
-    assert say_p(p) in on_cpu.report.findings[0]
+    test = on_cpu.tests.query("family == 'paper' and comparison == 'saliency vs converted_mean'").iloc[0]
+    assert say_p(test.p_corrected, corrected=True) in on_cpu.report.findings[0]
+    _, main, replication = on_cpu.report.tables
+    assert "Dziemianko" in replication.title
+    for table, p in ((main, test.p_corrected), (replication, test.paper_p_corrected)):
+        row = table.rows.query("Comparison == 'mean saliency vs pixel saliency'").iloc[0]
+        assert row["Corrected p"] == p_digits(p)
+
+
+def test_the_tests_go_over_observers_and_images_with_the_papers_anova_beside_them(on_cpu):
+    test = on_cpu.tests.query("family == 'paper' and comparison == 'saliency vs converted_mean'").iloc[0]
+    aucs = on_cpu.tables["auc_by_rule"].query("rule == 'paper'").pivot(index="observer", columns="model").auc
+    assert test.difference == pytest.approx(aucs.saliency.mean() - aucs.converted_mean.mean())
+    over_observers = scipy.stats.ttest_rel(aucs.saliency, aucs.converted_mean)
+    assert (test.paper_statistic, test.paper_p) == pytest.approx((over_observers.statistic**2, over_observers.pvalue))
+
+    trials = on_cpu.scores.pivot(index=["observer", "image"], columns="model").value
+    differences = (trials.saliency - trials.converted_mean).reset_index(name="value")
+    assert test.p == pytest.approx(crossed_mean(differences, over="observer").p())
+
+
+def test_the_report_says_how_much_of_the_centre_bias_is_size_and_uses_no_ids(on_cpu):
+    objects = on_cpu.tables["objects"].query("area > 0")
+    rho = np.mean([scipy.stats.spearmanr(own.center_bias, own.area).statistic for _, own in objects.groupby("image")])
+    [finding] = [finding for finding in on_cpu.report.findings if "with area" in finding]
+    assert f"ρ = {say_number(rho)}" in finding
+    assert ("mostly object size" in finding) == (rho < -0.71)
+    assert "smallest first" in finding
+    page = on_cpu.report.html({})
+    assert not [model for model in MODELS.split() if "_" in model and f"{model} " in page]
 
 
 def test_two_showings_of_an_image_are_two_trials(small, workspace, on_cpu):

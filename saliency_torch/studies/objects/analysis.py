@@ -1,6 +1,6 @@
 """The object study's tables and tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from saliency_torch.stats.paired import TestResult, holm, tabulate
 from saliency_torch.studies.objects.fit import Fit
 from saliency_torch.studies.objects.models import Control, Rule
 from saliency_torch.studies.results import Headline
+from saliency_torch.studies.scoring.trial_means import TrialMeans
 
 _TESTED_RULES = (Rule.PAPER, Rule.COMMON_STOP)
 
@@ -26,7 +27,8 @@ class Analysis:
         stop: the share of the image at which selection ends.
         scores: the content of `scores.csv`.
         aucs: for each rule, the mean AUC of each observer (rows) and model (columns).
-        tests: by their rule and their two models, which are in the order of those columns.
+        by_trial: the same for each trial, under the rules that are tested.
+        tests: by their rule and their two models, which are in the order of those columns. Each rule is a family.
         curves: the share of fixations that each model (columns) selects at each share of the image.
         correlations: between the rankings of objects, and with the objects' fixations.
     """
@@ -36,6 +38,7 @@ class Analysis:
     stop: float
     scores: pd.DataFrame
     aucs: dict[Rule, pd.DataFrame]
+    by_trial: dict[Rule, TrialMeans]
     tests: dict[tuple[Rule, str, str], TestResult]
     curves: pd.DataFrame
     correlations: pd.DataFrame
@@ -52,18 +55,33 @@ class Analysis:
             "rank_correlations": self.correlations.reset_index(names="model"),
         }
 
+    def test(self, rule: Rule, first: str, second: str) -> TestResult:
+        """The test of one model less another, whichever of them comes first in `tests`."""
+        if (rule, first, second) in self.tests:
+            return self.tests[rule, first, second]
+        return self.tests[rule, second, first].reversed()
+
     def headline(self) -> Headline:
         """The AUC of the paper's main object model."""
         model = ObjectModel.CONVERTED_MEAN.value
         return Headline(model, "auc", self.aucs[Rule.PAPER][model].mean())
 
 
-def _compare_models(aucs: dict[Rule, pd.DataFrame]) -> dict[tuple[Rule, str, str], TestResult]:
-    """Test every pair of models over observers. Each rule is a family."""
+def compare_models(by_trial: TrialMeans, by_observer: pd.DataFrame, family: str) -> dict[tuple[str, str], TestResult]:
+    """Test every pair of models over observers and images, with the paper's ANOVA over observers alone beside it.
+
+    That ANOVA takes the images as fixed, and so tells even two random orders of their objects apart.
+    """
     tests = {}
-    for rule in _TESTED_RULES:
-        for (first, second), test in pairwise_anovas(aucs[rule], family=rule.value, metric="auc").items():
-            tests[rule, first, second] = test
+    for (first, second), anova in holm(pairwise_anovas(by_observer)).items():
+        test = by_trial.test(first, second, family=family, metric="auc")
+        replication = {
+            "paper_test": f"{anova.test}, F(1, {anova.n - 1})" if pd.notna(anova.p) else "",
+            "paper_statistic": anova.statistic,
+            "paper_p": anova.p,
+            "paper_p_corrected": anova.p_corrected,
+        }
+        tests[first, second] = replace(test, extra={**test.extra, **replication})
     return holm(tests)
 
 
@@ -78,13 +96,19 @@ def _rank_correlations(objects: pd.DataFrame) -> pd.DataFrame:
 def analyse(dataset: Dataset, fit: Fit, stop: float) -> Analysis:
     """Average the AUCs under each rule, test the models against each other, and correlate their rankings."""
     aucs = {rule: fit.tally.by_observer(rule) for rule in Rule}
+    by_trial = {rule: fit.tally.by_trial(rule) for rule in _TESTED_RULES}
+    tests = {}
+    for rule in _TESTED_RULES:
+        for (first, second), test in compare_models(by_trial[rule], aucs[rule], family=rule.value).items():
+            tests[rule, first, second] = test
     return Analysis(
         dataset=dataset,
         fit=fit,
         stop=stop,
         scores=fit.tally.scores(),
         aucs=aucs,
-        tests=_compare_models(aucs),
+        by_trial=by_trial,
+        tests=tests,
         curves=fit.tally.curves(),
         correlations=_rank_correlations(fit.objects),
     )

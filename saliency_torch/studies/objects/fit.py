@@ -14,7 +14,8 @@ from torch import Tensor
 from saliency_torch.data.dataset import Dataset, Outline
 from saliency_torch.layers import DeepSaliency
 from saliency_torch.objects.selection import object_intervals, sampled_intervals, selection_intervals
-from saliency_torch.runtime.workspace import Model, Workspace, model_name
+from saliency_torch.report.methods import describe_model
+from saliency_torch.runtime.workspace import Model, Workspace
 from saliency_torch.studies.objects.evidence import Evidence, gather_evidence
 from saliency_torch.studies.objects.fitted_maps import Combined, Overlay
 from saliency_torch.studies.objects.models import PROTO_OBJECTS, PixelModel
@@ -51,7 +52,8 @@ class Fit:
         objects: the content of `objects.csv`.
         scenes: a few, from all over the data set.
         overlay_factors: each fold's.
-        pooled_model: the name of the model whose maps the converted models pool.
+        pooled_method: the model whose maps the converted models pool, and its settings, in words.
+        deep_method: the same of the deep model whose map `combined` reads, if there is one.
         notices: what the report must say about refitted deep models.
     """
 
@@ -59,7 +61,8 @@ class Fit:
     objects: pd.DataFrame
     scenes: list[Scene]
     overlay_factors: list[float]
-    pooled_model: str
+    pooled_method: str
+    deep_method: str | None
     notices: list[str]
 
 
@@ -176,4 +179,5 @@ def fit_models(
     _tally_fitted(tally, {PixelModel.OBJECT_OVERLAY: overlay, PixelModel.COMBINED: combined}, baselines, batches, stop)
 
     objects = pd.concat(object_tables).sort_index(kind="stable", ignore_index=True)
-    return Fit(tally, objects, scenes, overlay.factors, model_name(model), notices)
+    deep_method = None if deep is None else describe_model(deep)
+    return Fit(tally, objects, scenes, overlay.factors, describe_model(model), deep_method, notices)

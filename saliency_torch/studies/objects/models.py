@@ -3,6 +3,7 @@
 import enum
 
 from saliency_torch.objects.scores import ObjectModel
+from saliency_torch.report.words import MODEL_NAMES
 
 
 class PixelModel(enum.StrEnum):
@@ -34,6 +35,15 @@ PAPER_MODELS = (
     ObjectModel.COLOR_HISTOGRAM,
 )
 """The models of the paper's Table 1."""
+
+NAMES: dict[str, str] = {
+    **MODEL_NAMES,
+    PixelModel.SALIENCY: "pixel saliency",
+    PixelModel.COMBINED: "learned map",
+    ObjectModel.LIU: "Liu features, mean",
+    ObjectModel.CENTER_BIAS: "small and central",
+}
+"""What the report calls each model. The ids that are added here may mean other things in other experiments."""
 
 
 class Rule(enum.StrEnum):

@@ -10,6 +10,7 @@ from saliency_torch.objects.selection import area_under_curve, selected_fixation
 from saliency_torch.studies.objects.models import Rule
 from saliency_torch.studies.results import trial_scores
 from saliency_torch.studies.scoring.fixation_batches import Fixations, put_by_row
+from saliency_torch.studies.scoring.trial_means import TrialMeans
 
 _CURVE_POINTS = 101
 
@@ -44,6 +45,11 @@ class Tally:
         """The content of `scores.csv`, which follows the paper's rule."""
         values = {(model, "auc"): self._by_fixation(model, Rule.PAPER) for model in self._aucs}
         return trial_scores(self._dataset, self._dataset.scored, values)
+
+    def by_trial(self, rule: Rule) -> TrialMeans:
+        """Every model's AUC in each trial, to be averaged over observers."""
+        aucs = {model: self._by_fixation(model, rule) for model in self._aucs}
+        return TrialMeans.of(self._dataset, aucs, over="observer")
 
     def by_observer(self, rule: Rule) -> pd.DataFrame:
         """The mean AUC over fixations for each observer (rows) and model (columns)."""
