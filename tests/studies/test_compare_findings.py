@@ -16,7 +16,7 @@ NSS = Scoring("nss", "image", {})
 
 
 def ranked(tables, scoring=NSS):
-    return rank({str(entry): to_cells([rows]) for entry, rows in enumerate(tables)}, scoring)
+    return rank({str(entry): to_cells([rows], scoring.unit) for entry, rows in enumerate(tables)}, scoring)
 
 
 def test_entries_that_suit_different_observers_are_not_found_to_differ():
@@ -59,7 +59,13 @@ def test_copies_of_the_pictures_add_no_certainty():
 
 def test_two_showings_are_pooled_as_in_format_1():
     trials = pd.DataFrame({"observer": "a", "image": "x", "value": [1.0, 4.0], "fixations": [1, 2]})
-    assert to_cells([trials]).to_numpy().tolist() == [[3, 3]]
+    assert to_cells([trials], "image").value.tolist() == pytest.approx([3])
+
+
+def test_an_entry_s_mean_is_that_of_its_runs_though_seeds_test_other_images():
+    first = pd.DataFrame({"observer": "a", "image": ["x", "y"], "value": [1.0, 4.0], "fixations": [1, 2]})
+    second = pd.DataFrame({"observer": "a", "image": ["y"], "value": [7.0], "fixations": [30]})
+    assert Scoring("nss", "observer", {}).mean(to_cells([first, second], "observer")) == pytest.approx((3 + 7) / 2)
 
 
 @pytest.mark.parametrize("second_query", ["observer == '0'", "observer == 'nobody else'"])

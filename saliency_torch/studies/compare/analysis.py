@@ -30,7 +30,7 @@ class Board:
         entries: the runs of each, from the best entry down.
         baselines: the `estimates` of the other models that the best entry's runs scored.
         entry_scores, baseline_scores: the mean of each (rows) by every metric (columns).
-        by_setting: for each swept setting, the mean score at each of its values.
+        by_setting: for each swept setting but the model and the seed, the mean score at each of its values.
     """
 
     title: str
@@ -87,20 +87,24 @@ def _as_table(scores: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
     return pd.DataFrame(list(scores.values()), list(scores), list(HIGHER_IS_BETTER), float)
 
 
+def _cells(runs: Sequence[Run], scoring: Scoring, model: str | None = None) -> pd.DataFrame:
+    return to_cells([run.rows(scoring.metric, model) for run in runs], scoring.unit)
+
+
 def _board(runs: list[Run], title: str, name: str) -> Board:
     metric = runs[0].metric
     assert metric is not None
     copies = {image: original for run in runs for image, original in run.details.copies.items()}
     scoring = Scoring(metric, runs[0].unit, copies)
     entries = labels.group_entries(runs)
-    ranking = rank({entry: to_cells([run.rows(metric) for run in own]) for entry, own in entries.items()}, scoring)
+    ranking = rank({entry: _cells(own, scoring) for entry, own in entries.items()}, scoring)
     entries = {entry: entries[entry] for entry in ranking.means.index}
 
     # A ceiling or a study's control depends on the run's model, so they are not averaged over entries.
     best_runs = entries[ranking.means.index[0]]
     baselines = dict.fromkeys(model for run in best_runs for model, _ in run.scores if model != run.model)
-    cells = {model: to_cells([run.rows(metric, model) for run in best_runs]) for model in baselines}
-    swept = [key for key in labels.swept_settings(runs) if group_of(key) != "data"]
+    cells = {model: _cells(best_runs, scoring, model) for model in baselines}
+    swept = [key for key in labels.swept_settings(runs) if group_of(key) not in ("data", "seed") and key != "model"]
     return Board(
         title=title,
         name=name,

@@ -32,8 +32,6 @@ def _scores(board: Board, names: Mapping[str, str]) -> Figure:
 def _settings(board: Board) -> list[Figure]:
     panels = []
     for key, scores in board.by_setting.items():
-        if key == "model":  # The entries' own chart shows this.
-            continue
         if not pd.api.types.is_numeric_dtype(scores.index):
             scores = scores.rename(charts.short)
         label = capitalised(setting_label(key))
@@ -68,7 +66,7 @@ def _maps(board: Board, names: Mapping[str, str]) -> list[Figure]:
 
     caption = f"For {board.name}: images with their fixations, and then each map, from dark to yellow."
     if len(previews) < len(board.entries):
-        caption += f" It shows the best {len(previews)} of the {len(board.entries)} entries whose runs stored maps."
+        caption += f" It shows {len(previews)} of the {len(board.entries)} entries: the best whose runs stored maps."
     return [gallery("Maps side by side", caption, drawn, columns=1 + len(previews))]
 
 

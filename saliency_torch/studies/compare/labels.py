@@ -10,7 +10,7 @@ _STUDIES = {
     "train": "trained readouts",
     "observers": "personal models",
     "personalize": "personal models from 10 images",
-    "objects": "objects by mean saliency",
+    "objects": "rankings of objects",
 }
 """What the headline score is of, where it is not simply the model's."""
 
@@ -91,10 +91,10 @@ def board_titles(firsts: Sequence[Run]) -> list[str]:
 def board_names(firsts: Sequence[Run]) -> list[str]:
     """`board_titles` in words, such as `models on OSIE`."""
     keys = [key for key in swept_settings(firsts) if key.startswith("data.")]
-    has_one_metric = len({run.metric for run in firsts}) == 1
     names = []
     for run in firsts:
-        metric = "" if has_one_metric else f" by {metric_label(str(run.metric))}"
+        metrics = {other.metric for other in firsts if other.settings["experiment"] == run.settings["experiment"]}
+        metric = "" if len(metrics) == 1 else f" by {metric_label(str(run.metric))}"
         subject = _STUDIES.get(run.settings["experiment"], "models")
         names.append(f"{subject}{metric} on {_with_settings(_data_name(run), run, keys)}")
     return names

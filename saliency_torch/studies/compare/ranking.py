@@ -23,21 +23,26 @@ _OVER_IMAGES_ONLY = "Over images only: the metric pools the observers, so the te
 Pair = tuple[str, str]
 
 
-def to_cells(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The `value` and `fixations` of each observer and image, averaged over the runs that scored them.
+def _pooled(rows: pd.DataFrame) -> pd.DataFrame:
+    sums = rows.assign(value=rows.value * rows.fixations).groupby(["observer", "image"])[["value", "fixations"]].sum()
+    return sums.assign(value=sums.value / sums.fixations)
 
-    An observer's showings of one image are pooled, as runs of format 1 have them.
+
+def to_cells(runs: Sequence[pd.DataFrame], unit: str) -> pd.DataFrame:
+    """The `value` of each observer and image over several runs, with its weight as `fixations`.
+
+    An observer's showings of one image are pooled, as runs of format 1 have them. Each run counts equally in the mean
+    of each `unit`, even where seeds draw different test images.
 
     Args:
         runs: each one's rows of `scores.csv`, for one model and metric.
+        unit: `image` or `observer`.
     """
     by_run = []
     for rows in runs:
         rows = rows.dropna(subset="value")
-        totals = rows.assign(value=rows.value * rows.fixations)
-        sums = totals.groupby(["observer", "image"])[["value", "fixations"]].sum()
-        by_run.append(sums.assign(value=sums.value / sums.fixations))
-    return pd.concat(by_run).groupby(level=["observer", "image"]).mean()
+        by_run.append(rows.assign(fixations=rows.fixations / rows.groupby(unit).fixations.transform("sum")))
+    return _pooled(pd.concat(by_run))
 
 
 def unit_means(rows: pd.DataFrame, unit: str) -> pd.Series:

@@ -111,9 +111,9 @@ def _score_table(board: Board, names: Mapping[str, str]) -> Table:
     if len(board.runs) > len(board.entries):
         caption += " Runs that differ only in seed are averaged."
 
-    groups = ["Entries"] * len(board.entry_scores) + ["Baselines, from the best entry's runs"] * len(
-        board.baseline_scores
-    )
+    others = "Baselines" if board.scoring.unit == "image" else "The study's other models"
+    groups = ["Entries"] * len(board.entry_scores)
+    groups += [f"{others}, from the best entry's runs"] * len(board.baseline_scores)
     rows = scores.rename(columns=lambda metric: capitalised(metric_label(metric))).reset_index(names="Model")
     return Table(f"Scores of the {board.name}", caption, rows, "scores", groups)
 
@@ -139,7 +139,8 @@ def _describe_board(board: Board) -> list[str]:
     sentences += next((run.details.data for run in board.runs if run.details.data), [])
     models = dict.fromkeys(run.details.model for run in board.runs if run.details.model)
     if models:
-        sentences.append(f"The models were {'; '.join(models)}.")
+        verb = "were" if all(run.details.model for run in board.runs) else "included"
+        sentences.append(f"The models {verb} {'; '.join(models)}.")
     return sentences
 
 
