@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from saliency_torch.report.words import metric_label, model_label
+from saliency_torch.report.words import MODEL_NAMES, metric_label, model_label
 from saliency_torch.studies.compare.runs import EVALUATIONS, Run, group_of
+from saliency_torch.studies.objects.models import NAMES as OBJECT_NAMES
 
 _STUDIES = {
     "train": "trained readouts",
@@ -74,6 +75,11 @@ def entry_names(entries: Mapping[str, Sequence[Run]]) -> dict[str, str]:
     if len(set(names.values())) < len(names):
         return {entry: entry for entry in entries}
     return names
+
+
+def baseline_names(run: Run) -> Mapping[str, str]:
+    """Words for the other models in a run's scores."""
+    return OBJECT_NAMES if run.settings["experiment"] == "objects" else MODEL_NAMES
 
 
 def _data_name(run: Run) -> str:

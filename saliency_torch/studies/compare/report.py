@@ -15,13 +15,12 @@ from saliency_torch.report.words import (
     in_words,
     is_reliable,
     metric_label,
-    model_label,
     say_number,
     say_test,
 )
 from saliency_torch.studies.compare.analysis import RUN_COLUMNS, Board, Comparison
 from saliency_torch.studies.compare.figures import board_figures
-from saliency_torch.studies.compare.labels import describe_run, entry_names, swept_settings
+from saliency_torch.studies.compare.labels import baseline_names, describe_run, entry_names, swept_settings
 from saliency_torch.studies.compare.runs import Run
 
 _MOST_NAMED_RUNS = 4
@@ -101,7 +100,7 @@ def _notices(comparison: Comparison) -> list[str]:
 
 
 def _score_table(board: Board, names: Mapping[str, str]) -> Table:
-    scores = pd.concat([board.entry_scores.rename(names), board.baseline_scores.rename(model_label)])
+    scores = pd.concat([board.entry_scores.rename(names), board.baseline_scores.rename(baseline_names(board.runs[0]))])
     scores = scores.dropna(axis=1, how="all")
     caption = f"Means over {board.scoring.unit}s, in the order of {metric_label(board.scoring.metric)}."
     if "kl" in scores:
