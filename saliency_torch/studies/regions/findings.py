@@ -2,7 +2,7 @@
 
 import math
 
-from saliency_torch.report.words import capitalised, in_words, is_reliable, say_interval, say_p
+from saliency_torch.report.words import ALPHA, capitalised, in_words, is_reliable, say_interval, say_p
 from saliency_torch.stats.paired import TestResult
 from saliency_torch.studies.regions.analysis import Analysis
 from saliency_torch.studies.regions.by import By
@@ -56,7 +56,10 @@ def _say_slope(effect: Effect, test: TestResult) -> str:
     evidence = _evidence(test, _ratio_name(effect.outcome))
     if not is_reliable(test):
         beyond = " beyond size and position" if effect.slope == SALIENCY else ""
-        return f"{capitalised(slope)} has no reliable effect on the {outcome}{beyond} ({evidence})."
+        subject = f"effect of {slope} on the {outcome}{beyond}"
+        if test.p < ALPHA:
+            return f"The {subject} is not reliable once the number of tests is allowed for ({evidence})."
+        return f"No reliable {subject} was found ({evidence})."
     higher, lower = _HIGHER_AND_LOWER[effect.outcome]
     return f"{_REGIONS_WITH_MORE[effect.slope]} are {higher if test.difference > 0 else lower} ({evidence})."
 
