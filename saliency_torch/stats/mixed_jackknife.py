@@ -183,7 +183,7 @@ class MixedJackknife:
         shares = np.bincount(parts, np.square(by_row) / self._fit.weights)
         for codes, variance in intercepts:
             totals = np.bincount(codes, by_row)
-            shares += variance * np.bincount(parts, by_row * totals[codes])
+            shares = shares + variance * np.bincount(parts, by_row * totals[codes])
         return shares
 
     def contrast(self, weights: Mapping[str, float]) -> Estimate:

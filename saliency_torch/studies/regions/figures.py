@@ -42,8 +42,10 @@ def _effect_rows(analysis: Analysis, outcome: str) -> pd.DataFrame:
             rows.append((f"change with {by.name}", False, test.difference, test.ci_low, test.ci_high))
         for level in by.levels if by else []:
             estimate = analysis.within_levels.get(Effect(outcome, slope, level=level))
-            numbers = [np.nan] * 3 if estimate is None else [estimate.value, *estimate.interval]
-            rows.append((level, False, *numbers))
+            if estimate is None:
+                rows.append((level, False, np.nan, np.nan, np.nan))
+            else:
+                rows.append((level, False, estimate.value, *estimate.interval))
     return pd.DataFrame(rows, columns=["label", "is_overall", "value", "low", "high"])
 
 
