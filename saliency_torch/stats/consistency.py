@@ -6,6 +6,7 @@ they saw. The statistic adds up the products of one observer's deviations on two
 of all deviations on an image then changes nothing in expectation, which gives the p.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -40,13 +41,18 @@ def deviations(trials: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
     return (cells - by_image.transform("mean"))[is_shared]
 
 
-def consistent_differences(trials: pd.DataFrame, measures: list[str], seed: int = 0) -> dict[str, Consistency]:
+def consistent_differences(
+    trials: pd.DataFrame, measures: list[str], seed: int = 0, fitted: Collection[str] = ()
+) -> dict[str, Consistency]:
     """Test for each measure whether some observers are above others across images.
 
     Args:
         trials: with `observer`, `image` and the measures. Give copies of one picture the same `image`.
         measures: columns without missing values.
         seed: of the signs.
+        fitted: the measures that are residuals of a fit to each observer's trials. Such a fit can take up one part
+            in n of the variance on each of an observer's n images, and leave that of their sum. The sums are
+            therefore taken to be smaller by that much.
 
     Raises:
         CannotTest: if the observers have too few images in common.
@@ -69,14 +75,18 @@ def consistent_differences(trials: pd.DataFrame, measures: list[str], seed: int 
     is_turned = np.random.default_rng(seed).integers(2, size=(1 + SIGN_FLIPS, len(images)), dtype=bool)
     is_turned[0] = False
     signs = 1 - 2 * is_turned.astype(np.float32)
-    weights = 1 / (np.bincount(observer_of_cell) - 1)
+    counts = np.bincount(observer_of_cell)
+    weights = 1 / (counts - 1)
 
     results = {}
     for measure in measures:
         matrix = np.zeros((len(images), len(observers)), np.float32)
         matrix[image_of_cell, observer_of_cell] = cells[measure]
         squares = np.square(matrix).sum(0, dtype=float)
-        squared_sums = np.square(signs @ matrix) @ weights
+        by_observer = np.square(signs @ matrix)
+        if measure in fitted:
+            by_observer[0] *= 1 - 1 / counts
+        squared_sums = by_observer @ weights
         is_as_large = squared_sums >= squared_sums[0] * (1 - 1e-5)  # A tie stays one after rounding.
 
         products = squared_sums[0] - squares @ weights

@@ -46,3 +46,13 @@ def test_observers_without_images_in_common_are_refused():
     values = np.where(np.arange(40)[:, None] % 4 == np.arange(4), 1.0, np.nan)
     with pytest.raises(CannotTest, match="10 images that two or more of them saw, and there are 0"):
         consistent_differences(trials_of(x=values), ["x"])
+
+
+def test_residuals_of_each_observers_own_fit_are_no_difference():
+    """Each of many observers has a slope taken off, along a direction that is orthogonal to their sum."""
+    rng = np.random.default_rng(0)
+    directions = rng.permuted(np.tile([[1], [-1]], (5, 4000)), axis=0) / np.sqrt(10)
+    noise = rng.normal(size=(10, 4000))
+    trials = trials_of(x=noise - directions * (directions * noise).sum(0))
+    assert consistent_differences(trials, ["x"])["x"].p < 0.01
+    assert consistent_differences(trials, ["x"], fitted=["x"])["x"].p > 0.01

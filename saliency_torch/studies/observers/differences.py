@@ -74,8 +74,9 @@ def compare_observers(dataset: Dataset, measures: Measures, seed: int) -> Observ
     trials = measures.trials.assign(image=measures.trials.picture).fillna(0)
     profiles = deviations(trials, measures.names).groupby(level="observer").mean()
     profiles.index = pd.Index(dataset.observers, name="observer").take(profiles.index)
+    of_features = [measure for measure in measures.names if measure not in HABITS]
     try:
-        results = consistent_differences(trials, measures.names, seed)
+        results = consistent_differences(trials, measures.names, seed, fitted=of_features)
     except CannotTest as reason:
         return ObserverDifferences({}, profiles, [f"{reason}."])
 
