@@ -16,7 +16,6 @@ from saliency_torch.report.sheets import Drawing, Picture, contact_sheet, in_gri
 from saliency_torch.report.software import CORE_SOFTWARE, describe_software
 from saliency_torch.report.table import Table
 from saliency_torch.report.tested import main_tests, replications
-from saliency_torch.report.words import say_p as say_p
 
 _PAGE_WIDTH = 992
 """Of the text, in CSS pixels, on a wide screen."""

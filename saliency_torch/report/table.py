@@ -17,6 +17,9 @@ _NUMERIC = re.compile(rf"|{NO_VALUE}|(< )?{_NUMBER}( ?(to|±|\(|\[|,) ?{_NUMBER}
 
 _INTERVAL = re.compile(rf"\d to {_NUMBER}\)?$")
 
+_MOST_NARROW_COLUMNS = 6
+"""As many as a phone shows."""
+
 _SMALLEST_FIXED = 5e-4
 """A smaller number would show as 0.000."""
 
@@ -66,7 +69,7 @@ class Table(NamedTuple):
         latex: for a main table, the name of its file in `tables/`.
         groups: a heading for each row, if the rows fall into groups.
         footnotes: lines to go below.
-        stacks: on a narrow screen each row becomes a block. A table of p-values or intervals does so unasked.
+        stacks: on a narrow screen each row becomes a block. A wide table, or one of tests, does so unasked.
         marked: whether each row stands out, if any do.
     """
 
@@ -95,7 +98,8 @@ class Table(NamedTuple):
         """Whether a narrow screen shows each row as a block, so that none of it is out of sight."""
         has_p = any(heading.split()[-1:] == ["p"] for heading in self.headings)
         has_intervals = any(_INTERVAL.search(cell) for row in self.body for cell in row.cells[1:])
-        return self.stacks or has_p or has_intervals
+        is_wide = len(self.headings) > _MOST_NARROW_COLUMNS
+        return self.stacks or has_p or has_intervals or is_wide
 
     @property
     def body(self) -> list[Row]:
