@@ -174,7 +174,7 @@ def find_showings(
                 displays = mentioned_by_stem(trials, request)
     is_named = names["image"] is not None or any(display.image for display in itertools.chain(*displays))
 
-    showings = []
+    showings: list[dict[str, Any]] = []
     for position, trial in enumerate(trials):
         shown = displays[position]
         if names["image"] is not None:

@@ -20,6 +20,16 @@ _MOST_LABELS = 12
 _FEWEST_ZEROS = 3
 
 
+def _names_fixations(column: pd.Series) -> bool:
+    """Whether a column has few values, of which one is a word or the letter for a fixation."""
+    if not pd.api.types.is_string_dtype(column):
+        return False
+    distinct = column.unique()
+    if len(distinct) > _MOST_LABELS:
+        return False
+    return any(_FIXATION.fullmatch(label) or label in ("f", "F") for label in map(str, distinct))
+
+
 def _as_events(labels: pd.Series) -> pd.Series | None:
     """The labels with `fixation` for a fixation's, or None if they are not of both fixations and other events."""
     distinct = labels.unique()
@@ -37,8 +47,7 @@ def with_events(rows: pd.DataFrame, own: pd.DataFrame, request: Request) -> pd.D
     if "event" in rows or "event" in request.columns:
         return rows
     for heading, column in own.items():
-        may_be_labels = not pd.api.types.is_numeric_dtype(column) and not _OF_A_CONDITION.search(str(heading))
-        if not may_be_labels or not 1 < to_text(column).nunique() <= _MOST_LABELS:
+        if _OF_A_CONDITION.search(str(heading)) or not _names_fixations(column):
             continue
         events = _as_events(to_text(column).loc[rows.row].set_axis(rows.index))
         if events is not None and events.groupby(showing_ids(rows)).nunique().max() > 1:

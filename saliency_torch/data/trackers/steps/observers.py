@@ -88,6 +88,8 @@ def require_distinct_ids(rows: pd.DataFrame, own: pd.DataFrame) -> None:
     if heading is None:
         return
     groups = pd.Series(value_codes(own[heading])[own.index.get_indexer(rows.row)], rows.index)
+    if groups.groupby(rows.observer).nunique().max() < 2:
+        return
     ids = showing_ids(rows.filter(["observer", "image"]))
     changes_within = groups.groupby(ids).diff().fillna(0) != 0
     has_two_scanpaths = changes_within.groupby(ids).sum() == groups.groupby(ids).nunique() - 1
