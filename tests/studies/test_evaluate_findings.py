@@ -58,7 +58,7 @@ def test_the_gain_decides_and_only_the_ceilings_gain_is_shared_out(weak_map, wor
     gains = means_by(results.scores, "image", "ig").mean()
     assert gains["ceiling"] > max(gains["first"], gains["human"])
     assert "mixed with first," in ceiling
-    assert f"first reaches {gains['first'] / gains['ceiling']:.0%} of its gain (95% CI" in ceiling
+    assert f"first reaches {gains['first'] / gains['ceiling']:.0%} of the ceiling's gain (95% CI" in ceiling
     assert "not a bound" in ceiling
 
 

@@ -166,7 +166,8 @@ def test_the_report_says_how_much_of_the_centre_bias_is_size_and_uses_no_ids(on_
     objects = on_cpu.tables["objects"].query("area > 0")
     rho = np.mean([scipy.stats.spearmanr(own.center_bias, own.area).statistic for _, own in objects.groupby("image")])
     [finding] = [finding for finding in on_cpu.report.findings if "with area" in finding]
-    assert f"ρ = {say_number(rho)}" in finding
+    assert f"ρ = {say_number(rho)} within an image" in finding
+    assert f"ρ = {say_number(scipy.stats.spearmanr(objects.center_bias, objects.area).statistic)} over all" in finding
     assert ("mostly object size" in finding) == (rho < -0.71)
     assert "smallest first" in finding
     page = on_cpu.report.html({})

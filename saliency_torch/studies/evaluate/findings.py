@@ -5,7 +5,6 @@ import math
 from saliency_torch.report.words import (
     MODEL_NAMES,
     capitalised,
-    counted,
     in_words,
     is_reliable,
     metric_label,
@@ -38,11 +37,9 @@ def _opening(model: str) -> str:
     return capitalised(subject(model)) if model in MODEL_NAMES else model
 
 
-def _ranking(evaluation: Evaluation) -> str:
-    metric = evaluation.metric if evaluation.metric in evaluation.by_trial else "ig"
+def _ranking(evaluation: Evaluation, metric: str) -> str:
     ranked = evaluation.means.loc[evaluation.models, metric].sort_values(ascending=False, kind="stable")
     listed = ", ".join(f"{model_label(model)} {say_number(mean, 3)}" for model, mean in ranked.items())
-    images = counted(len(evaluation.dataset.stimuli), "image")
 
     best, runner_up = ranked.index[:2]
     if Comparison(best, runner_up, metric) in evaluation.tests:
@@ -50,12 +47,18 @@ def _ranking(evaluation: Evaluation) -> str:
     else:
         test = evaluation.tests[Comparison(runner_up, best, metric)].reversed()
     if math.isnan(test.p):
-        verdict = f"The data cannot tell whether {subject(best)} is ahead of {subject(runner_up)}"
+        verdict = f"the data cannot tell whether {subject(best)} is ahead of {subject(runner_up)}"
     elif is_reliable(test):
-        verdict = f"{_opening(best)} is ahead of {subject(runner_up)}"
+        verdict = f"{subject(best)} is ahead of {subject(runner_up)}"
     else:
-        verdict = f"There is no reliable difference between {subject(best)} and {subject(runner_up)}"
-    return f"On these {images}, the order by {metric_label(metric)} is: {listed}. {verdict} ({say_test(test)})."
+        verdict = f"there is no reliable difference between {subject(best)} and {subject(runner_up)}"
+    return f"The order by {metric_label(metric)} is: {listed}. By that measure, {verdict} ({say_test(test)})."
+
+
+def _rankings(evaluation: Evaluation) -> str:
+    """By the headline metric, if a finding can rest on it, and by the gain."""
+    metrics = dict.fromkeys(metric for metric in (evaluation.metric, "ig") if metric in evaluation.by_trial)
+    return " ".join(_ranking(evaluation, metric) for metric in metrics)
 
 
 def _against_center(evaluation: Evaluation, model: str) -> str:
@@ -119,16 +122,15 @@ def _ceiling(evaluation: Evaluation) -> str:
     for model in evaluation.models:
         share = share_of_ceiling(gains, model)
         if share is not None and is_reliable(evaluation.tests[Comparison(model, "center", "ig")]) and share.value > 0:
-            low, high = share.interval
-            sentences.append(
-                f"{_opening(model)} reaches {share.value:.0%} of its gain (95% CI {low:z.0%} to {high:.0%})."
-            )
+            low, high = (say_number(100 * end, 0) for end in share.interval)
+            reached = f"{share.value:.0%} of the ceiling's gain (95% CI {low}% to {high}%)"
+            sentences.append(f"{_opening(model)} reaches {reached}.")
     return " ".join(sentences)
 
 
 def findings(evaluation: Evaluation) -> list[str]:
     """The order of the models, each against the centre bias, and all against the other observers and the ceiling."""
-    sentences = [_ranking(evaluation)] if len(evaluation.models) > 1 else []
+    sentences = [_rankings(evaluation)] if len(evaluation.models) > 1 else []
     for model in evaluation.models:
         sentences.append(f"{_against_center(evaluation, model)} {_raw_scores(evaluation, model)}")
     if not evaluation.mixes:

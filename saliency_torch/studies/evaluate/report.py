@@ -81,7 +81,7 @@ def _score_chart(evaluation: Evaluation) -> Figure:
 def _score_table(evaluation: Evaluation) -> Table:
     headings = {metric: capitalised(metric_label(metric)) for metric in evaluation.means} | {"ig": "Gain (bits)"}
     rows = evaluation.means.rename(index=model_label, columns=headings).reset_index(names="Model")
-    return Table("Scores", _SCORES_CAPTION, rows, latex="scores")
+    return Table("Scores", _SCORES_CAPTION, rows, latex="scores", stacks=True)
 
 
 def _ceiling_table(evaluation: Evaluation) -> Table:

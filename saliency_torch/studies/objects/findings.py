@@ -88,7 +88,12 @@ def _size_in_center_bias(analysis: Analysis) -> str:
     with_area = -_correlation(analysis, model, Control.SMALLEST_FIRST)
     if pd.notna(with_area):
         extent = "is mostly object size" if with_area <= -_MOSTLY else "mixes position with size"
-        sentences.append(f"It {extent}: within these images, it correlates with area at ρ = {say_number(with_area)}.")
+        objects = analysis.fit.objects.query("area > 0")
+        overall = objects[model].corr(objects.area, method="spearman")
+        sentences.append(
+            f"It {extent}: in this data it correlates with area at ρ = {say_number(overall)} over all objects, and "
+            f"at ρ = {say_number(with_area)} within an image, on average."
+        )
     if model != _best_ranking(analysis):
         sentences.append(f"At AUC {_auc(analysis, model)}, it {_verdict(analysis, model, Control.SMALLEST_FIRST)}.")
     else:
