@@ -119,3 +119,22 @@ def test_image_names():
     assert [index.find(name, "table") for name in names] == [1, 0, 3, 4, 5, 6, 7, None]
     with pytest.raises(ValueError, match=r"'y\.jpg', 'y\.png'"):
         index.find("y", "table")
+
+
+def test_a_target_beside_the_fixations_is_only_a_column(images, table):
+    with_target = table.rename(columns={"x": "fix_x", "y": "fix_y"}).assign(x=40, y=30)
+    read = load_files(images, with_target).table()
+    assert sorted(read.x) == sorted(table.x)
+    assert set(read.own_x) == {40}
+    assert sorted(load_files(images, table.assign(fix_x=table.x + 1, fix_y=table.y)).table().x) == sorted(table.x)
+
+
+def test_a_table_that_was_appended_to_itself_is_not_counted_twice(images, table):
+    assert_same(images, pd.concat([table, table]), table)
+    with pytest.raises(ValueError, match="from row 8 on, it repeats"):
+        load_files(images, pd.concat([table, table]).drop(columns="order"))
+
+
+def test_a_duration_of_minus_one_is_unknown(images, table):
+    read = load_files(images, table.assign(duration=[200, -1, 300, 150, 180, 220, 90])).table()
+    assert read.x[read.duration.isna()].tolist() == [20.25]

@@ -134,7 +134,7 @@ def test_the_image_from_its_values_its_file_or_the_trials(images, truth, tmp_pat
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("duration", -1, "row 4 has a negative duration"),
+        ("duration", -20, "row 4 has a negative duration"),
         ("onset", 5, "row 4 begins earlier"),
         ("duration", 900, "row 5 begins before the fixation before it has ended"),
     ],

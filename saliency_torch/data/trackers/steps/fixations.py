@@ -32,6 +32,13 @@ from saliency_torch.data.trackers.steps.samples import detect_fixations
 _SAMPLE_KINDS = (Rows.FIXATION_SAMPLES, Rows.LABELLED_SAMPLES, Rows.RAW_SAMPLES)
 
 
+_UNKNOWN_DURATION = -1
+"""How many labs' programs write one."""
+
+_FEWEST_DOUBLED_ROWS = 6
+"""Fewer could repeat by chance."""
+
+
 class FileFixations(NamedTuple):
     """The fixations of one file.
 
@@ -67,6 +74,8 @@ def _roles(recording: Recording) -> pd.DataFrame:
     rows = pd.DataFrame(roles)
     if "event" in rows:
         rows["event"] = rows.event.str.lower()
+    if "duration" in rows:
+        rows["duration"] = rows.duration.mask(rows.duration == _UNKNOWN_DURATION)
     if {"onset", "end"} <= set(rows) and "duration" not in rows:
         rows["duration"] = rows.end - rows.onset
     elif {"duration", "end"} <= set(rows) and "onset" not in rows:
@@ -113,6 +122,19 @@ def _with_kind(
     return timing.in_milliseconds(rows, request.log), kind
 
 
+def _refuse_doubled(rows: pd.DataFrame) -> None:
+    """Raise if a table that has no count or clock to show it was appended to itself."""
+    if len(rows) < _FEWEST_DOUBLED_ROWS or "order" in rows or "onset" in rows:
+        return
+    half = len(rows) // 2
+    values = rows.drop(columns="row")
+    if values[:half].equals(values[half:].set_axis(values.index[:half])):
+        raise ValueError(
+            f"from row {rows.row.iloc[half]} on, it repeats all its earlier rows, which would count twice. Remove "
+            "them, or if they are further showings, number those in a column named trial."
+        )
+
+
 def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
     """The rows and roles that count for their kind."""
     if kind is Rows.RAW_SAMPLES:
@@ -125,6 +147,7 @@ def _prepared(rows: pd.DataFrame, kind: Rows, request: Request) -> pd.DataFrame:
             # It counts fixations and not samples. It is set aside while samples are sorted by their times.
             rows = rows.assign(event_index=rows.get("event_index", to_text(rows.order)), fixation_order=rows.order)
         return rows.drop(columns="order", errors="ignore")
+    _refuse_doubled(rows)
     if rows.filter(["order", "onset", "duration"]).columns.empty:
         return rows
     # Without a count or a clock, only a row's neighbour can be known to be the same fixation.

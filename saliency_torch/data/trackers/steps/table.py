@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.tables import NotAHeader, read_table, to_numbers, to_text
-from saliency_torch.data.trackers import imotions
+from saliency_torch.data.tables import NotAHeader, find_column, read_table, to_numbers, to_text
+from saliency_torch.data.trackers import imotions, plain
 from saliency_torch.data.trackers.columns import find_format, find_roles
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
 from saliency_torch.data.trackers.recording import FLAG_ROLES, NUMBER_ROLES, TIME_ROLES, Recording
@@ -96,6 +96,21 @@ def _read_roles(
     return rows
 
 
+def _past_a_target(cells: pd.DataFrame, positions: dict[str, int], request: Request) -> dict[str, int]:
+    """The roles' columns, where `x` and `y` may be a target's place, beside a `fix_x` and a `fix_y`."""
+    header = list(cells.columns)
+    others = ["" if position in (positions["x"], positions["y"]) else name for position, name in enumerate(header)]
+    found = {axis: find_column(others, plain.HEADINGS[axis]) for axis in "xy" if axis not in request.columns}
+    if found.get("x") is None or found.get("y") is None:
+        return positions
+
+    id_roles = [role for role in ("observer", "image", "trial") if role in positions]
+    ids = pd.DataFrame({role: to_text(cells.iloc[:, positions[role]]) for role in id_roles}, cells.index)
+    if all(_is_condition(cells.iloc[:, positions[axis]], ids) for axis in "xy"):
+        return positions | {axis: position for axis, position in found.items() if position is not None}
+    return positions
+
+
 def _distinct(headings: Sequence[str]) -> list[str]:
     """The headings, with a number after each repeat."""
     repeats = pd.Series(headings).groupby(list(headings)).cumcount()
@@ -114,6 +129,8 @@ def read_recording(source: Path | pd.DataFrame, request: Request) -> tuple[Recor
     header = list(table.rows.columns)
     table_format = find_format(header)
     positions = find_roles(header, table_format, request.columns)
+    if table_format is plain.FIXATIONS:
+        positions = _past_a_target(table.rows, positions, request)
     rows = _read_roles(table.rows, positions, table_format, request)
 
     headings = {role: header[positions[role]] for role in positions if role in rows}
