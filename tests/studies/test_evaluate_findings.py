@@ -28,6 +28,9 @@ def test_a_gain_from_calibration_alone_is_no_finding(workspace):
         assert gain_test(results, model).p > 0.05
         assert finding.startswith(f"{model} has no reliable gain")
         assert "A flat map gains" in finding
+    between = results.tests.query("comparison == 'first vs second' and metric == 'ig'").iloc[0]
+    assert between.p >= gain_test(results, "first" if between.difference > 0 else "second").p
+    assert "better model's gain" in between.note
     assert "reaches" not in results.report.findings[-1]
 
 

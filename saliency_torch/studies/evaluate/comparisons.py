@@ -66,6 +66,17 @@ def _against_flat_map(test: TestResult, gains: TrialMeans, model: str, of_flat_m
     return replace(test, p=min(2 * p, 1.0), note=note)
 
 
+def _between_gains(test: TestResult, gain_of_better: TestResult) -> TestResult:
+    """The test between two calibrated maps' gains, which the better one passes only if it has a gain at all.
+
+    Two maps that say nothing differ by the errors of their calibrations. All trials share those, so no jackknife
+    sees them. But neither map's true gain is below zero, so one that is truly better must beat the centre bias.
+    """
+    if math.isnan(test.p) or test.p >= gain_of_better.p:
+        return test
+    return replace(test, p=gain_of_better.p, note="The p is that of the better model's gain over the centre bias.")
+
+
 def compare_models(
     by_trial: Mapping[str, TrialMeans],
     by_image: Mapping[str, pd.DataFrame],
@@ -91,10 +102,14 @@ def compare_models(
                 comparison = Comparison(first, second, metric)
                 over_images[comparison] = _over_images(table, pictures, comparison, family)
 
-    for model, fitted in models.items():
-        if fitted.calibrations is not None:
-            gain = Comparison(model, "center", "ig")
-            crossed[gain] = _against_flat_map(crossed[gain], by_trial["ig"], model, of_flat_map)
+    calibrated = [model for model, fitted in models.items() if fitted.calibrations is not None]
+    for model in calibrated:
+        gain = Comparison(model, "center", "ig")
+        crossed[gain] = _against_flat_map(crossed[gain], by_trial["ig"], model, of_flat_map)
+    for first, second in itertools.combinations(calibrated, 2):
+        between = Comparison(first, second, "ig")
+        better = first if crossed[between].difference > 0 else second
+        crossed[between] = _between_gains(crossed[between], crossed[Comparison(better, "center", "ig")])
     return holm(crossed | over_images)
 
 

@@ -116,7 +116,8 @@ def _methods(evaluation: Evaluation) -> list[str]:
         sentences.append(
             "For the information gain and KL, a map was calibrated into a density: a rising function of the map, times "
             "a power of the centre bias. It was said to beat the centre bias only if its gain exceeded both zero and "
-            f"that of a flat map calibrated in the same way ({say_number(evaluation.flat_gain, 3)} bits)."
+            f"that of a flat map calibrated in the same way ({say_number(evaluation.flat_gain, 3)} bits), and "
+            "to beat another such map's gain only if it also beat the centre bias."
         )
     if evaluation.mixes:
         sentences.append(
