@@ -172,7 +172,7 @@ def compare_groups(dataset: Dataset, measures: Measures) -> GroupDifferences:
     if not pairs:
         return GroupDifferences(skipped=skipped)
 
-    tests = {}
+    tests: dict[Contrast, TestResult] = {}
     means = []
     for measure in measures.names:
         try:

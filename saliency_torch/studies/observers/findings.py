@@ -49,8 +49,8 @@ def _observer_findings(analysis: Analysis) -> list[str]:
     if not reliable:
         return [f"The observers show no reliable difference in any of {len(tests)} measures (least {least_p})."]
 
-    habits = []
-    preferences = []
+    habits: list[str] = []
+    preferences: list[str] = []
     for measure, test in reliable.items():
         profile = analysis.profiles[measure]
         extremes = f"highest in observer {profile.idxmax()}, lowest in {profile.idxmin()}"

@@ -63,7 +63,7 @@ class Verdicts:
     @staticmethod
     def correcting(*parts: Mapping) -> "Verdicts":
         """From the uncorrected `models`, `observers` and `groups`."""
-        together = {}
+        together: dict[tuple[int, object], TestResult] = {}
         for number, part in enumerate(parts):
             together |= {(number, key): replace(test, family="report") for key, test in part.items()}
 

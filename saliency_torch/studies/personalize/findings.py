@@ -21,7 +21,13 @@ def _images_used(asked: int, analysis: Analysis) -> str:
 
 def _generic_finding(analysis: Analysis) -> str:
     gains = analysis.gains.means()
-    generic, geometry = (say_interval(*gains.loc[name], "bits a fixation") for name in ("generic", "geometry_only"))
+
+    def say_gain(model: str) -> str:
+        mean, low, high = gains.loc[model]
+        return say_interval(mean, low, high, "bits a fixation")
+
+    generic = say_gain("generic")
+    geometry = say_gain("geometry_only")
     return (
         f"Knowing the current fixation, a generic model predicts the next with a gain over the centre bias of "
         f"{generic}. Saccade geometry alone, without the image, gains {geometry}."
