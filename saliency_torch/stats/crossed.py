@@ -23,6 +23,10 @@ from saliency_torch.stats.paired import TestResult
 _EQUAL_WITHIN = 1e-9
 """A smaller estimate with no variance is taken for rounding."""
 
+_FEW_DEGREES = 6.5
+"""Of seven observers or images, or fewer, the variance often comes out small by chance. Satterthwaite's formula
+would then overlook how few they are, and find up to twice too much. Their own degrees of freedom take its place."""
+
 
 class CannotTest(ValueError):
     """The design cannot answer the question. The message says why."""
@@ -114,8 +118,9 @@ def combine(value: float, observers: Jackknife, images: Jackknife, trial_varianc
     """An estimate with the variance that this module describes, and Satterthwaite's degrees of freedom."""
     variance = max(observers.variance + images.variance - trial_variance, observers.variance, images.variance)
     uncertainty = observers.variance**2 / observers.freedom + images.variance**2 / images.freedom
-    if uncertainty == 0:
-        return Estimate(value, 0.0, min(observers.freedom, images.freedom))
+    least_freedom = min(observers.freedom, images.freedom)
+    if uncertainty == 0 or least_freedom < _FEW_DEGREES:
+        return Estimate(value, math.sqrt(variance), least_freedom)
     return Estimate(value, math.sqrt(variance), variance**2 / uncertainty)
 
 

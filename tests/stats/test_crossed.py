@@ -110,6 +110,12 @@ def test_false_findings_are_rare_and_a_real_effect_is_found(design):
     assert sum(replace(estimate, value=estimate.value + 1.6).p() < 0.05 for estimate in estimates) > 160
 
 
+@pytest.mark.parametrize("observers", [2, 3])
+def test_a_few_observers_give_no_more_false_findings(observers):
+    p = np.array([crossed_mean(trials(seed, observers, 40).drop(columns="fixations")).p() for seed in range(400)])
+    assert (p < 0.05).mean() <= 0.05
+
+
 def test_a_design_that_cannot_answer_is_refused():
     rows = trials(0)
     with pytest.raises(CannotTest, match="one observer"):

@@ -25,7 +25,7 @@ def test_planted_differences_are_found_and_weights_recovered(workspace):
     p = results.tests.set_index("comparison").p
     assert (
         p[["personal vs generic", "personal vs swapped", "observers' weights: all", "groups' weights: all"]].max()
-        < 0.02
+        < 0.05
     )
     assert set(results.scores.model) == {"personal", "generic", "undivided", "rings_only", "swapped"}
     assert "observers differ" in results.report.findings[0]
