@@ -11,7 +11,7 @@ jackknifes assume nothing about how an effect varies between observers or images
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,14 @@ class Estimate:
         if self.error > _EQUAL_WITHIN:
             return self.value / self.error
         return 0.0 if abs(self.value) < _EQUAL_WITHIN else math.copysign(math.inf, self.value)
+
+    def between_fits(self) -> "Estimate":
+        """The same difference between two cross-validated fits, with room for the error of fitting them.
+
+        Each image is scored by fits to the other folds, and helps to make theirs. Where two models are nearly the
+        same, that doubles the variance which the scores alone show. Where they are not, this errs on the safe side.
+        """
+        return replace(self, error=self.error * math.sqrt(2))
 
     def p(self, alternative: str = "two-sided") -> float:
         """Of a true value of zero, against one that is `greater`, `less` or either."""

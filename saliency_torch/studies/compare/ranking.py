@@ -115,6 +115,8 @@ class Scoring:
                 difference=self.mean(differences),
                 note=f"Not tested: where both were scored, {str(reason).lower()}.",
             )
+        if self.metric == "ig":  # A gain is that of a density which was fitted to the data.
+            estimate = estimate.between_fits()
         return estimate.test(comparison, len(differences), differences.value.std(), family=FAMILY, metric=self.metric)
 
 

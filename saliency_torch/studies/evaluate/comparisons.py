@@ -96,7 +96,9 @@ def compare_models(
     for (first, second), family in _families(list(models)).items():
         for metric, trials in by_trial.items():
             if first in trials.scores and second in trials.scores:
-                crossed[Comparison(first, second, metric)] = trials.test(first, second, family=family, metric=metric)
+                between_fits = metric == "ig" and second in models
+                test = trials.test(first, second, family=family, metric=metric, between_fits=between_fits)
+                crossed[Comparison(first, second, metric)] = test
         for metric, table in by_image.items():
             if first in table and second in table and metric not in by_trial:
                 comparison = Comparison(first, second, metric)

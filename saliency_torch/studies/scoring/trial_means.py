@@ -77,8 +77,12 @@ class TrialMeans:
         """The `interval` of each model (rows)."""
         return pd.DataFrame([self.interval(model) for model in self.scores], self.scores.columns)
 
-    def test(self, first: str, second: str, *, family: str, metric: str) -> TestResult:
-        """The first model's score less the second's, on the trials that both have. If untested, its note says why."""
+    def test(self, first: str, second: str, *, family: str, metric: str, between_fits: bool = False) -> TestResult:
+        """The first model's score less the second's, on the trials that both have. If untested, its note says why.
+
+        Args:
+            between_fits: both scores are of cross-validated fits, as `Estimate.between_fits` describes.
+        """
         pairs = self.scores[[first, second]].dropna()
         differences = self.scores[first] - self.scores[second]
         comparison = f"{first} vs {second}"
@@ -95,5 +99,7 @@ class TrialMeans:
                 difference=self.mean(differences),
                 note=f"Not tested: {because[:1].lower()}{because[1:]}.",
             )
+        if between_fits:
+            estimate = estimate.between_fits()
         spread = math.sqrt(pairs.var().mean())
         return estimate.test(comparison, len(pairs), spread, family=family, metric=metric)
