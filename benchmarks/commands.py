@@ -69,11 +69,11 @@ def time_commands(
             0,
         )
     if clarke:
-        runs["objects, Clarke"] = (
-            ["experiment=objects", "data=clarke", f"data.root='{Path(clarke).resolve()}'"],
-            "scikit-learn",
-            10,
-        )
+        data = ["data=clarke", f"data.root='{Path(clarke).resolve()}'"]
+        periods = ["experiment.by=onset", "experiment.split=1000"]
+        runs["objects, Clarke"] = (["experiment=objects", *data], "scikit-learn", 10)
+        runs["regions, Clarke"] = (["experiment=regions", *data], "", 0)
+        runs["conditions, Clarke"] = (["experiment=conditions", *periods, *data], "", 0)
     for name, (arguments, peer, images) in runs.items():
         with tempfile.TemporaryDirectory() as folder:
             common = [f"device={device}", "cache=cache", "progress=false"]

@@ -12,17 +12,20 @@ from saliency_torch.report.software import version_of
 from saliency_torch.report.words import counted, in_words
 from saliency_torch.runtime.models import Model
 
+FREEDOM = "The degrees of freedom are Satterthwaite's, or those of the observers or images where these are under eight."
+"""What `stats.crossed.combine` gives."""
+
 CROSSED_MEANS = (
     "Means and differences were tested with t-tests that treat both observers and images as random: the variance is "
     "the sum of a jackknife over observers and one over images, less the variance of single trials, and never less "
-    "than either jackknife's, with Satterthwaite's degrees of freedom."
+    f"than either jackknife's. {FREEDOM}"
 )
 """What `stats.crossed.crossed_mean` does."""
 
 CROSSED_MODEL = (
     "Effects were estimated by a linear model of the trials with crossed random intercepts for observers and images. "
     "Their standard errors combine a jackknife over observers with one over images, and so allow an effect to vary "
-    "between both; the degrees of freedom are Satterthwaite's."
+    f"between both. {FREEDOM}"
 )
 """What `stats.crossed_model.CrossedModel` does."""
 

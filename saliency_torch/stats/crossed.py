@@ -27,6 +27,9 @@ _FEW_DEGREES = 6.5
 """Of seven observers or images, or fewer, the variance often comes out small by chance. Satterthwaite's formula
 would then overlook how few they are, and find up to twice too much. Their own degrees of freedom take its place."""
 
+BETWEEN_FITS = "The variance is doubled, to leave room for the error of the cross-validated fits."
+"""The note of a test whose estimate is `between_fits`."""
+
 
 class CannotTest(ValueError):
     """The design cannot answer the question. The message says why."""
@@ -68,7 +71,15 @@ class Estimate:
         return {"greater": greater, "less": less, "two-sided": 2 * min(greater, less)}[alternative]
 
     def test(
-        self, comparison: str, trials: int, spread: float, alternative: str = "two-sided", **labels: str
+        self,
+        comparison: str,
+        trials: int,
+        spread: float,
+        alternative: str = "two-sided",
+        *,
+        family: str = "",
+        metric: str = "",
+        note: str = "",
     ) -> TestResult:
         """A row of `tests.csv`.
 
@@ -77,7 +88,7 @@ class Estimate:
             trials: how many went into the estimate.
             spread: the standard deviation of single trials, which is the unit of the effect size.
             alternative: as for `p`.
-            labels: the row's `family`, `metric` or `note`.
+            family, metric, note: for the row.
         """
         low, high = self.interval
         sides = "" if alternative == "two-sided" else " (one-sided)"
@@ -93,9 +104,9 @@ class Estimate:
             ci_low=low,
             ci_high=high,
             extra={"df": self.freedom},
-            family=labels.get("family", ""),
-            metric=labels.get("metric", ""),
-            note=labels.get("note", ""),
+            family=family,
+            metric=metric,
+            note=note,
         )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from saliency_torch.metrics import HIGHER_IS_BETTER
-from saliency_torch.stats.crossed import CannotTest, crossed_mean
+from saliency_torch.stats.crossed import BETWEEN_FITS, CannotTest, crossed_mean
 from saliency_torch.stats.paired import TestResult, holm, mean_interval, t_test
 from saliency_torch.studies.scoring.model_scores import MAP_METRICS
 
@@ -115,9 +115,12 @@ class Scoring:
                 difference=self.mean(differences),
                 note=f"Not tested: where both were scored, {str(reason).lower()}.",
             )
+        note = ""
         if self.metric == "ig":  # A gain is that of a density which was fitted to the data.
             estimate = estimate.between_fits()
-        return estimate.test(comparison, len(differences), differences.value.std(), family=FAMILY, metric=self.metric)
+            note = BETWEEN_FITS
+        spread = differences.value.std()
+        return estimate.test(comparison, len(differences), spread, family=FAMILY, metric=self.metric, note=note)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The region study's part of the methods paragraph."""
 
-from saliency_torch.report.methods import describe_model
+from saliency_torch.report.methods import FREEDOM, describe_model
 from saliency_torch.report.references import authors
 from saliency_torch.report.words import counted, in_words
 from saliency_torch.studies.regions.analysis import Analysis
@@ -78,8 +78,8 @@ def describe_models(analysis: Analysis) -> list[str]:
         "the log of the area that no smaller region covered, and the region's mean in the average of all images' maps, "
         "as far as each varied.",
         "So that effects may vary between observers and between images, standard errors combined a jackknife over "
-        "observers with one over images, on each model's weighted linear form, with Satterthwaite's degrees of "
-        "freedom.",
+        "observers with one over images, on each model's weighted linear form.",
+        FREEDOM,
         f"The p-values of all {counted(tested, 'test')} were corrected together by Holm's method. Confidence intervals "
         "are 95%, and are not corrected.",
     ]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from saliency_torch.data.dataset import Dataset
-from saliency_torch.stats.crossed import CannotTest, Estimate, crossed_mean
+from saliency_torch.stats.crossed import BETWEEN_FITS, CannotTest, Estimate, crossed_mean
 from saliency_torch.stats.paired import TestResult
 
 
@@ -99,7 +99,9 @@ class TrialMeans:
                 difference=self.mean(differences),
                 note=f"Not tested: {because[:1].lower()}{because[1:]}.",
             )
+        note = ""
         if between_fits:
             estimate = estimate.between_fits()
+            note = BETWEEN_FITS
         spread = math.sqrt(pairs.var().mean())
-        return estimate.test(comparison, len(pairs), spread, family=family, metric=metric)
+        return estimate.test(comparison, len(pairs), spread, family=family, metric=metric, note=note)
