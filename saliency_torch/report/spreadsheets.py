@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 MISSING_TEXT = "missing_text"
 """The key in a table's `attrs` that says how missing text is written. Without it, the cell is empty."""
@@ -38,6 +39,9 @@ def _written(values: pd.Index) -> list[str]:
     """Values of one type, none of them missing, as text."""
     if pd.api.types.is_bool_dtype(values):
         return ["TRUE" if flag else "FALSE" for flag in values]  # R reads Python's True as text.
+    if values.dtype == np.float32:
+        # Scores come by the million. Arrow writes the same digits several times faster, but a timestamp as 1.7e+12.
+        return pyarrow.array(values.to_numpy()).cast(pyarrow.string()).to_pylist()
     if pd.api.types.is_numeric_dtype(values):
         # NumPy gives the fewest digits that read back as the same number at its own precision.
         return [str(number).removesuffix(".0") for number in values.to_numpy()]

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import scipy.stats
+import scipy  # It loads `scipy.stats`, half a second, only once that is used.
 
 _Key = TypeVar("_Key")
 
