@@ -88,7 +88,8 @@ def test_shards_and_a_killed_run_both_end_as_a_whole_run_does(run, tmp_path):
     run("-m", *maps, "experiment.shard=0,1", "experiment.shards=2", "experiment.to_cache=true", "cache=filled")
     filled = set(contents(tmp_path / "filled"))
     run(*maps[1:], "cache=filled")
-    assert len(set(contents(tmp_path / "filled")) - filled) == 1  # Only the baselines' scores are new.
+    # No map is new: only the baselines' tuning and scores, the flat map's scores and the ceiling's other observers.
+    assert len(set(contents(tmp_path / "filled")) - filled) == 4
     with subprocess.Popen([*COMMAND, *maps, "out=killed"], cwd=tmp_path) as process:
         while process.poll() is None and not list(tmp_path.glob("killed/maps/*.png")):
             time.sleep(0.005)

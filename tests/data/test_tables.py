@@ -135,6 +135,19 @@ def test_a_table_that_was_appended_to_itself_is_not_counted_twice(images, table)
         load_files(images, pd.concat([table, table]).drop(columns="order"))
 
 
+@pytest.mark.parametrize("columns", [[], ["order"], ["onset"], ["duration"], ["onset", "duration"]], ids=str)
+def test_a_table_of_any_length_gives_each_of_its_rows(images, columns):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"observer": "ann", "image": "007.jpg", "order": range(1, 13)})
+    rows["x"] = random.uniform(2, 40, len(rows)).round(1)
+    rows["y"] = random.uniform(2, 30, len(rows)).round(1)
+    rows["onset"] = 400 * rows.order
+    rows["duration"] = random.integers(150, 350, len(rows))
+    for length in range(1, len(rows) + 1):
+        dataset = load_files(images, rows[["observer", "image", "x", "y", *columns]][:length], starting_cross=False)
+        assert dataset.fixations.x.tolist() == pytest.approx(rows.x[:length].tolist())
+
+
 def test_a_duration_of_minus_one_is_unknown(images, table):
     read = load_files(images, table.assign(duration=[200, -1, 300, 150, 180, 220, 90])).table()
     assert read.x[read.duration.isna()].tolist() == [20.25]

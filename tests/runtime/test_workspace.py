@@ -166,5 +166,5 @@ def test_a_gpu_that_cannot_start_leaves_auto_with_the_cpu(monkeypatch, caplog, s
     monkeypatch.setattr(torch, "zeros", busy)
     assert Workspace("auto").device.type == "cpu"
     assert "CUDA cannot start" in caplog.text
-    with pytest.raises(ValueError, match="device=cpu"):
+    with pytest.raises(ValueError, match="device='cpu'"):
         Workspace("cuda")

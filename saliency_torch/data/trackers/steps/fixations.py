@@ -128,7 +128,9 @@ def _refuse_doubled(rows: pd.DataFrame) -> None:
         return
     half = len(rows) // 2
     values = rows.drop(columns="row")
-    if values[:half].equals(values[half:].set_axis(values.index[:half])):
+    earlier = values[:half].reset_index(drop=True)
+    later = values[half:].reset_index(drop=True)
+    if earlier.equals(later):
         raise ValueError(
             f"from row {rows.row.iloc[half]} on, it repeats all its earlier rows, which would count twice. Remove "
             "them, or if they are further showings, number those in a column named trial."
