@@ -148,6 +148,12 @@ def test_a_table_of_any_length_gives_each_of_its_rows(images, columns):
         assert dataset.fixations.x.tolist() == pytest.approx(rows.x[:length].tolist())
 
 
+def test_an_id_typed_in_full_width_is_the_same_person(images):
+    wide = "\N{FULLWIDTH LATIN CAPITAL LETTER P}\N{FULLWIDTH DIGIT ONE}"
+    rows = pd.DataFrame({"observer": ["p1", wide], "image": ["007.jpg", "café.png"], "x": [5, 12], "y": [8, 20]})
+    assert load_files(images, rows).observers == ["p1"]
+
+
 def test_a_duration_of_minus_one_is_unknown(images, table):
     read = load_files(images, table.assign(duration=[200, -1, 300, 150, 180, 220, 90])).table()
     assert read.x[read.duration.isna()].tolist() == [20.25]

@@ -1,6 +1,7 @@
 """Whose gaze each row is."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -30,10 +31,11 @@ _WAY_OUT = "Name their column with `columns={'observer': NAME}`. If it is one pe
 
 
 def one_spelling(observers: pd.Series, spellings: dict[str, str]) -> pd.Series:
-    """Ids that differ only in letter case, as the first of them was spelled. `spellings` remembers across files."""
+    """Ids that differ only in letter case or width, as the first was spelled. `spellings` remembers across files."""
     respelled = {}
     for observer in observers.unique():
-        spelling = spellings.setdefault(observer.casefold(), observer)
+        narrow = unicodedata.normalize("NFKC", observer)  # East Asian keyboards type full-width letters and digits.
+        spelling = spellings.setdefault(narrow.casefold(), observer)
         if spelling != observer:
             respelled[observer] = spelling
     return observers.replace(respelled) if respelled else observers
