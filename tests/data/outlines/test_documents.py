@@ -1,3 +1,5 @@
+"""Outlines from labelling tools' documents and from tables."""
+
 import base64
 import io
 import json
@@ -9,36 +11,10 @@ import pytest
 from PIL import Image
 from pycocotools import mask as coco_masks
 
-from saliency_torch.data import Screen, load_files
-from saliency_torch.data.log import Log
-from saliency_torch.data.outlines.reader import read_outlines
-from saliency_torch.data.paths import find_images
-from saliency_torch.objects import Regions
+from saliency_torch.data import load_files
+from tests.data.outlines.drawings import CORNERS, MASK, XML, boxes_of, coco, labelme, regions_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
-
-CORNERS = [[10, 20], [40, 20], [40, 30], [10, 30]]
-MASK = np.zeros((60, 80), np.uint8)
-MASK[20:30, 10:40] = 1
-POINTS = "".join(f"<pt><x>\n{x}\n</x><y>{y}</y></pt>" for x, y in CORNERS)
-XML = (
-    f"<annotation><filename>old_name.jpg</filename><object><name> thé </name><polygon>{POINTS}</polygon></object>"
-    f"<object><name>gone</name><deleted>1</deleted><polygon>{POINTS}</polygon></object></annotation>"
-)
-
-
-def labelme(**shape):
-    return json.dumps({"imagePath": "..\\pictures\\007.jpg", "shapes": [{"label": "thé", **shape}]})
-
-
-def coco(segmentation, width=80, **more):
-    return json.dumps({
-        "images": [{"id": 5, "file_name": "007.jpg", "height": 60, "width": width}],
-        "categories": [{"id": 2, "name": "thé"}],
-        "annotations": [
-            {"image_id": 5, "category_id": 2, "segmentation": segmentation, "bbox": [10, 20, 30, 10], **more}
-        ],
-    })  # fmt: skip
 
 
 def cvat(*shapes):
@@ -63,29 +39,6 @@ def via_csv(first_heading):
 
 def vertices(header, row, order=range(4)):
     return "\n".join([header, *(row.format(*CORNERS[i], i + 1) for i in order)])
-
-
-def boxes_of(outlines, size=(60, 80)):
-    """Each outline's label, area, left, top, right and bottom."""
-    found = Regions([[outline.shape for outline in outlines]], size)
-    parts = zip(outlines, found.areas[0].tolist(), found.boxes[0].tolist(), strict=True)
-    return [(outline.label, area, *box) for outline, area, box in parts]
-
-
-@pytest.fixture
-def read(images, tmp_path):
-    """Write one file, and give the outlines that it puts on 007.jpg."""
-
-    def read(name, text, **settings):
-        (tmp_path / name).write_text(text, "utf-8")
-        return read_outlines(tmp_path / name, find_images(images), Log(), **settings)["007.jpg"]
-
-    return read
-
-
-def regions_of(dataset, name):
-    size = next(stimulus.size for stimulus in dataset.stimuli if stimulus.name == name)
-    return Regions([[outline.shape for outline in dataset.outlines[name]]], size)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -135,19 +88,6 @@ def test_each_format_gives_the_same_box(images, tmp_path, name, text, encoding):
     assert [outline.label for outline in dataset.outlines["007.jpg"]] == ["thé"]
     found = regions_of(dataset, "007.jpg")
     assert (found.boxes.tolist(), found.areas.item()) == ([[[10, 20, 40, 30]]], 300)
-
-
-@pytest.mark.parametrize("kind", ["grey", "deep", "colour"])
-def test_label_images(images, tmp_path, kind):
-    labels = MASK.copy()
-    labels[25:, 35:] = 2
-    pixels = {
-        "grey": labels,
-        "deep": labels * np.uint16(300),
-        "colour": np.uint8([[0, 0, 0], [0, 9, 0], [9, 0, 0]])[labels],
-    }
-    Image.fromarray(pixels[kind]).save(tmp_path / "007.png")
-    assert regions_of(load_files(images, outlines=tmp_path), "007.jpg").areas.tolist() == [[275, 35 * 45]]
 
 
 @pytest.mark.parametrize(
@@ -250,175 +190,6 @@ def test_what_is_marked_to_be_ignored_is_no_object(images, tmp_path):
     dataset = load_files(images, outlines=tmp_path)
     assert [[outline.label for outline in own] for own in dataset.outlines.values()] == [["thé"], ["door"]]
     assert dataset.log.dropped == {"Areas marked to be ignored, or as background": 6}
-
-
-@pytest.mark.parametrize("suffix", ["png", "bmp", "tif"])
-def test_a_palette_is_read_by_colour(images, tmp_path, suffix):
-    indices = np.where(MASK, 0, 1).astype(np.uint8)
-    indices[20:30, 30:40] = 2
-    indices[:5] = 3
-    picture = Image.fromarray(indices)
-    picture.putpalette([255, 0, 0, 0, 0, 0, 255, 0, 0, 224, 224, 192])
-    picture.save(tmp_path / f"007.{suffix}")
-    assert boxes_of(load_files(images, outlines=tmp_path).outlines["007.jpg"]) == [("#ff0000", 300, 10, 20, 40, 30)]
-
-
-def test_a_label_image_with_smoothed_edges_is_refused(images, tmp_path):
-    disc = cv2.circle(np.zeros((60, 80), np.uint8), (40, 30), 20, 255, -1, cv2.LINE_AA)
-    Image.fromarray(disc).save(tmp_path / "007.png")
-    with pytest.raises(ValueError, match="edges are smoothed"):
-        load_files(images, outlines=tmp_path)
-
-
-MASKS = {
-    "white": Image.fromarray(MASK * 255),
-    "ones": Image.fromarray(MASK),
-    "bits": Image.fromarray(MASK > 0),
-    "deep": Image.fromarray(MASK * np.uint16(65535)),
-    "palette": Image.fromarray(MASK * 255).convert("RGB").quantize(2),
-    "black layer": Image.fromarray(np.uint8([[255, 255, 255, 0], [0, 0, 0, 255]])[MASK]),
-    "opaque": Image.fromarray(MASK * 255).convert("RGBA"),
-}
-
-
-@pytest.mark.parametrize("folder", ["007.jpg", "007"])
-@pytest.mark.parametrize("kind", MASKS)
-def test_a_folder_of_masks(images, tmp_path, folder, kind):
-    (tmp_path / folder).mkdir()
-    MASKS[kind].save(tmp_path / folder / "café.png")
-    Image.fromarray(255 - MASK * 255).save(tmp_path / folder / "ground.jpg")
-    for place in (tmp_path, tmp_path / folder):
-        found = load_files(images, outlines=place).outlines
-        assert list(found) == ["007.jpg"]
-        assert boxes_of(found["007.jpg"]) == [("café", 300, 10, 20, 40, 30), ("ground", 4500, 0, 0, 80, 60)]
-
-
-@pytest.mark.parametrize(
-    ("pixels", "message"),
-    [(255 - MASK * 255, "black on white"), (MASK * 127 + 128, "several tones"), (MASK[:50], "drawn on 80×50")],
-    ids=range(3),
-)
-def test_wrong_masks(images, tmp_path, pixels, message):
-    (tmp_path / "007.jpg").mkdir()
-    Image.fromarray(pixels).save(tmp_path / "007.jpg/door.png")
-    with pytest.raises(ValueError, match=message):
-        load_files(images, outlines=tmp_path)
-
-
-def test_other_tables_and_pictures_in_the_folder_are_passed_over(images, table, tmp_path):
-    (tmp_path / "007.xml").write_text(XML, "utf-8")
-    table.assign(label="a").to_csv(tmp_path / "fixations.csv")
-    Image.fromarray(MASK).save(tmp_path / "café.png")
-    dataset = load_files(images, outlines=tmp_path)
-    assert list(dataset.outlines) == ["007.jpg"]
-    assert "'fixations.csv' had no columns for regions" in dataset.log.notes[0]
-
-
-TABLE = "label,left,top,right,bottom\na,{},{},{},{}"
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "place", "coordinates"),
-    [
-        ("007.ias", "RECTANGLE 1 15 24 45 34 a", (5, 4, 80, 60), "auto"),
-        ("007.ias", "RECTANGLE 1 120 110 180 140 a", (100, 50, 160, 180), "auto"),
-        ("007.ias", "RECTANGLE 1 10 20 40 30 a", None, "image"),
-        ("007.csv", TABLE.format(110, 70, 140, 80), (100, 50, 80, 60), "auto"),
-        ("007.csv", TABLE.format(10, 20, 40, 30), (100, 50, 80, 60), "auto"),
-        ("007.csv", TABLE.format(15, 24, 45, 34), (5, 4, 80, 60), "screen"),
-        ("007.csv", TABLE.format(10, 20, 40, 30), (5, 4, 80, 60), "image"),
-        ("007.json", labelme(points=CORNERS, label="a"), (5, 4, 80, 60), "screen"),
-    ],
-    ids=range(8),
-)
-def test_regions_land_on_the_image_wherever_it_was_shown(read, name, text, place, coordinates):
-    found = read(name, text, places={"007.jpg": place}, coordinates=coordinates)
-    assert boxes_of(found) == [("a", 300, 10, 20, 40, 30)]
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "place", "message"),
-    [
-        ("007.csv", TABLE.format(15, 24, 45, 34), (5, 4, 80, 60), "outline_coordinates='screen'"),
-        ("007.csv", TABLE.format(15, 24, 45, 34), None, "outline_coordinates='screen'"),
-        ("007.ias", "RECTANGLE 1 15 24 45 34 a", None, "no one known place"),
-    ],
-    ids=range(3),
-)
-def test_regions_whose_place_is_in_doubt_are_refused(read, name, text, place, message):
-    with pytest.raises(ValueError, match=message):
-        read(name, text, places={"007.jpg": place})
-
-
-@pytest.mark.parametrize(
-    ("screen", "edges"),
-    [
-        (Screen(size=(100, 80)), (20, 30, 50, 40)),
-        (Screen(size=(200, 120), scale="fit"), (40, 40, 100, 60)),
-        (Screen(size=(160, 180), scale="stretch"), (20, 60, 80, 90)),
-        (Screen(offset=(7, 3)), (17, 23, 47, 33)),
-    ],
-)
-@pytest.mark.parametrize("has_fixations", [True, False])
-def test_interest_areas_and_fixations_go_through_one_screen(images, tmp_path, screen, edges, has_fixations):
-    (tmp_path / "007.ias").write_text("RECTANGLE 1 {} {} {} {} a".format(*edges))
-    corners = pd.DataFrame({"observer": "a", "image": "007.jpg", "x": edges[::2], "y": edges[1::2]})
-    dataset = load_files(images, corners if has_fixations else None, tmp_path, screen=screen)
-    assert boxes_of(dataset.outlines["007.jpg"]) == [("a", 300, 10, 20, 40, 30)]
-    if has_fixations:
-        assert dataset.fixations[["x", "y"]].to_numpy().tolist() == [[10, 20], [40, 30]]
-
-
-def test_interest_areas_follow_the_geometry_that_a_tracker_states(images, tmp_path):
-    def export(lefts):
-        shown = {"Presented Media name": "007.jpg", "Presented Media width": 160, "Presented Media height": 120}
-        return pd.DataFrame(
-            {
-                "Recording timestamp": 1000,
-                "Participant name": ["ann", "bob"],
-                **shown,
-                "Presented Media position X (DACSpx)": lefts,
-                "Presented Media position Y (DACSpx)": 50,
-                "Eye movement type": "Fixation",
-                "Gaze event duration": 200,
-                "Eye movement type index": 1,
-                "Fixation point X": 150,
-                "Fixation point Y": 100,
-            }
-        )
-
-    (tmp_path / "007.ias").write_text("RECTANGLE 1 120 90 180 110 a")
-    assert boxes_of(load_files(images, export([100, 100]), tmp_path).outlines["007.jpg"]) == [
-        ("a", 300, 10, 20, 40, 30)
-    ]
-    with pytest.raises(ValueError, match="no one known place"):
-        load_files(images, export([100, 60]), tmp_path)
-
-
-@pytest.mark.parametrize("kind", ["labelme", "xml", "coco", "coco beside", "table", "label image", "masks", "ias"])
-def test_outlines_stay_in_their_images_folder(tmp_path, kind):
-    for name in ("Action/007.jpg", "Art/001.jpg"):
-        (tmp_path / "images" / name).parent.mkdir(parents=True)
-        Image.new("RGB", (80, 60)).save(tmp_path / "images" / name)
-    folder = tmp_path / "outlines"
-    (folder / "Art/007.jpg").mkdir(parents=True)
-    (folder / "Art/001.jpg").mkdir()
-    for stem in ("007", "001"):
-        if kind in ("label image", "masks"):
-            Image.fromarray(MASK).save(folder / (f"Art/{stem}.jpg/a.png" if kind == "masks" else f"Art/{stem}.png"))
-            continue
-        name, text = {
-            "labelme": (f"Art/{stem}.json", labelme(points=CORNERS).replace(r"..\\pictures\\007", stem)),
-            "xml": (f"Art/{stem}.xml", XML.replace("old_name", stem)),
-            "coco": (f"{stem}.json", coco([]).replace("007", f"Art/{stem}")),
-            "coco beside": (f"Art/all{stem}.json", coco([]).replace("007", stem)),
-            "table": (f"{stem}.csv", f"image,left,top,right,bottom\nArt/{stem}.jpg,1,2,30,40"),
-            "ias": (f"Art/{stem}.ias", "RECTANGLE 1 1 2 30 40"),
-        }[kind]
-        (folder / name).write_text(text, "utf-8")
-    dataset = load_files(tmp_path / "images", outlines=folder)
-    assert list(dataset.outlines) == ["Art/001.jpg"]
-    assert dataset.log.dropped["Outlines of images that are missing or have no fixations"] == 1
 
 
 @pytest.mark.parametrize("case", ["cvat-rotated-box", "labelme-ignore", "titta-aoi-masks", "via-json"])
