@@ -46,6 +46,17 @@ def numbers_of(source: Source, headings: Sequence[str], request: Request, role: 
     return pd.Series(values, source.cells.index)
 
 
+def read_position(source: Source, headings: Sequence[str], request: Request) -> pd.DataFrame | None:
+    """The columns `x` and `y`, or None if the table lacks one. `#` stands for the axis in each of `headings`."""
+    position = pd.DataFrame(index=source.cells.index)
+    for axis in ("x", "y"):
+        values = numbers_of(source, [heading.replace("#", axis) for heading in headings], request)
+        if values is None:
+            return None
+        position[axis] = values
+    return position
+
+
 def without_columns(own: pd.DataFrame | None, pattern: str) -> pd.DataFrame | None:
     """The user's own columns, less the tracker's: those whose headings start with `pattern`, in any letter case."""
     if own is None:

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from saliency_torch.data.tables import find_column, no_column, to_numbers
+from saliency_torch.data.tables import no_column
+from saliency_torch.data.trackers.common import numbers_of, read_position
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
-from saliency_torch.data.trackers.positions import read_position
 from saliency_torch.data.trackers.recording import Recording, Rows
 
 _TRIAL = ("trial index", "trial label")
@@ -23,10 +23,8 @@ def _without_dots(recording: Recording) -> Recording:
 
 def _tracker_time(source: Source, name: str, request: Request) -> np.ndarray:
     """A column of times since the tracker was started. They are NaN if it was not exported."""
-    found = find_column(list(source.cells.columns), [name])
-    if found is None:
-        return np.full(len(source.cells), np.nan)
-    return to_numbers(source.cells.iloc[:, found], name, request.decimal)
+    times = numbers_of(source, [name], request)
+    return np.full(len(source.cells), np.nan) if times is None else times.to_numpy()
 
 
 def _from_interest_period(recording: Recording, source: Source, request: Request) -> Recording:

@@ -35,7 +35,8 @@ FILE_FORMATS: list[FileFormat] = [
     fixation_maps.PICTURE,
 ]
 
-TRACKER_TABLES: list[TableFormat] = [
+TABLE_FORMATS: list[TableFormat] = [
+    tidy.TABLE,
     imotions.SENSOR_DATA,
     gazepoint.EXPORT,
     smi.RAW_DATA,
@@ -51,11 +52,6 @@ TRACKER_TABLES: list[TableFormat] = [
     jspsych.TABLE,
     pymovements.EVENTS,
     pymovements.SAMPLES,
-]
-
-TABLE_FORMATS: list[TableFormat] = [
-    tidy.TABLE,
-    *TRACKER_TABLES,
     tobii_pro_lab.EXPORT,
     tobii_studio.EXPORT,
     tobii_studio.ALL_DATA,

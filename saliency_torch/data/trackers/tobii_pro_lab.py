@@ -9,8 +9,8 @@ import pandas as pd
 
 from saliency_torch.data.screen import Screen
 from saliency_torch.data.tables import no_column
+from saliency_torch.data.trackers.common import read_position
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
-from saliency_torch.data.trackers.positions import read_position
 from saliency_torch.data.trackers.recording import Recording, Rows
 from saliency_torch.data.trackers.sequence import changes
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from saliency_torch.data.tables import no_column
+from saliency_torch.data.trackers.common import read_position
 from saliency_torch.data.trackers.format import Request, Source, TableFormat
-from saliency_torch.data.trackers.positions import read_position
 from saliency_torch.data.trackers.recording import Recording, Rows
 from saliency_torch.data.trackers.tobii_pro_lab import recordings_as_observers
 
